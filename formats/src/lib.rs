@@ -15,10 +15,12 @@ mod memo;
 mod metadata;
 mod name;
 mod processed;
+mod reader;
 mod repeats;
 mod request;
 mod runs;
 mod traffic;
+mod url;
 
 pub use case::{Case, ErrorKind, Failure, Report, SkipKind, Verdict};
 pub use error::{AtPath, FileError};
@@ -28,9 +30,11 @@ pub use filter::Filter;
 pub use metadata::{FORMAT, Metadata, ProcessedMetadata, Status};
 pub use name::Name;
 pub use processed::ProcessedRun;
+pub use reader::Reader;
 pub use request::{MASK, Request, describes_connection, is_secret, mask_secrets};
 pub use runs::{Found, RunFolder, Stage, find_runs};
 pub use traffic::{Answers, KeptRequest, Moment, Operation, Recorded, Traffic};
+pub use url::{path_and_query, path_of, target_of};
 
 /// Text that is usually short and often repeated: small values need no allocation, and a clone
 /// is free.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
-use wafp_formats::{MASK, Request};
+use wafp_formats::{MASK, Request, path_of};
 
 /// Headers that tie a request to the run that made it.
 const TRACING_HEADERS: [&str; 5] = [
@@ -219,10 +219,6 @@ impl fmt::Display for Step {
         let more = if shown.len() < self.target.len() { "…" } else { "" };
         f.write_str(&format!("{} {shown}{more}", self.method).replace(char::is_control, "\u{fffd}"))
     }
-}
-
-pub(crate) fn path_of(target: &str) -> &str {
-    target.split_once('?').map_or(target, |(path, _)| path)
 }
 
 #[cfg(test)]

@@ -5,10 +5,9 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
-use wafp_formats::{ExchangeError, KeptRequest, Recorded, Request, layout};
+use wafp_formats::{ExchangeError, KeptRequest, Recorded, Request, layout, path_of};
 use wafp_ingest::input::{Problems, Record, RunPath, scan_lines};
 
-use crate::case::path_of;
 use crate::{Status, Step};
 
 #[derive(Default)]

@@ -5,9 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use percent_encoding::percent_decode_str;
 use wafp_dedupe::{Defect, Occurrence, Source};
-use wafp_formats::{ProcessedRun, Report, RunFolder, Text, Verdict};
+use wafp_formats::{ProcessedRun, Report, RunFolder, Text, Verdict, path_of};
 
-use crate::case::path_of;
 use crate::history::{Failure, History, Write};
 use crate::{Status, Step};
 

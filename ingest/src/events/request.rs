@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
-use wafp_formats::{Request, Text};
+use wafp_formats::{Request, Text, path_and_query};
 
 use super::raw::{Any, Data};
 
@@ -26,7 +26,7 @@ const FORM: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.')
 pub fn read(data: &Data) -> Option<(Text, Request)> {
     let method = data.method.str()?;
     let url = data.url.str().unwrap_or_default();
-    let (path, query_in_url) = split_url(&url);
+    let (path, query_in_url) = path_and_query(url.split('#').next().unwrap_or_default());
     let path = Cow::from(utf8_percent_encode(path, PATH));
 
     let query = if data.query.json().is_empty() { data.query_string } else { data.query };
@@ -34,7 +34,7 @@ pub fn read(data: &Data) -> Option<(Text, Request)> {
         Some(text) => utf8_percent_encode(text.trim_start_matches('?'), QUERY).to_string(),
         None => form(query),
     };
-    let query = if query.is_empty() { query_in_url } else { &query };
+    let query = if query.is_empty() { query_in_url.unwrap_or_default() } else { &query };
     let target = if query.is_empty() { path.clone() } else { [&path, "?", query].concat().into() };
 
     let headers = data.headers.pairs().into_iter();
@@ -70,17 +70,6 @@ pub fn read(data: &Data) -> Option<(Text, Request)> {
 fn is_plain(url: &str) -> bool {
     url.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/:.-_".contains(&byte))
         && !url.contains("/.")
-}
-
-/// The path and the query.
-fn split_url(url: &str) -> (&str, &str) {
-    let url = url.split_once('#').map_or(url, |(url, _)| url);
-    let (url, query) = url.split_once('?').unwrap_or((url, ""));
-    let path = match url.split_once("://").filter(|_| !url.starts_with('/')) {
-        Some((_, rest)) => rest.find('/').map_or("/", |at| &rest[at..]),
-        None => url,
-    };
-    (path, query)
 }
 
 fn form(fields: Any) -> String {

@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use bstr::ByteSlice;
 use memchr::memmem::Finder;
-use wafp_formats::{Case, ErrorKind, Failure, Request, Status, Text, Verdict, layout};
+use wafp_formats::{
+    Case, ErrorKind, Failure, Request, Status, Text, Verdict, layout, path_of, target_of,
+};
 
 use super::console::{self, number_after};
 use super::{List, Reading, http};
@@ -46,7 +48,7 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
             let method = case.method.clone();
             reading.add(case, || {
                 let url = url.as_ref()?.to_str_lossy();
-                Some(Request::new(&method?, http::target_of(&url), http::NO_HEADERS, b""))
+                Some(Request::new(&method?, &target_of(&url), http::NO_HEADERS, b""))
             });
         }
     };
@@ -107,8 +109,7 @@ fn parse_test(record: Record, number: i64) -> Test {
         let template =
             after(before, "Compiled url in ").and_then(|rest| rest.split_once_str(", out: "));
         let shown = template.map_or(concrete, |(template, _)| template);
-        let shown = shown.split_once_str("?").map_or(shown, |(path, _)| path).to_str_lossy();
-        Case::new(Some(method), Some(http::target_of(&shown).into()), result)
+        Case::new(Some(method), Some(path_of(&shown.to_str_lossy()).into()), result)
     });
     Test { case, url, was_sent, end }
 }

@@ -1,23 +1,10 @@
 //! Requests in the forms in which tools record them.
 
 use serde::de::IgnoredAny;
-use wafp_formats::Request;
+use wafp_formats::{Request, target_of};
 
 pub const NO_HEADERS: [(&str, &str); 0] = [];
 pub const JSON_HEADERS: [(&str, &str); 1] = [("Content-Type", "application/json")];
-
-/// A URL's path and query, as they stand. A URL parser would rewrite what fuzzers put there.
-pub fn target_of(url: &str) -> &str {
-    match url.split_once("://") {
-        Some((_, rest)) if !url.starts_with('/') => rest.find('/').map_or("/", |at| &rest[at..]),
-        _ => url,
-    }
-}
-
-pub fn path_of(url: &str) -> &str {
-    let target = target_of(url);
-    target.split_once('?').map_or(target, |(path, _)| path)
-}
 
 /// Unix seconds from the date format of HTTP.
 pub fn parse_date(date: &str) -> Option<f64> {
@@ -45,5 +32,5 @@ pub fn from_curl(command: &str) -> Option<Request> {
     if !has_type && serde_json::from_str::<IgnoredAny>(&body).is_ok() {
         headers.extend(JSON_HEADERS);
     }
-    Some(Request::new(&method, target_of(&url?), headers, body.as_bytes()))
+    Some(Request::new(&method, &target_of(&url?), headers, body.as_bytes()))
 }

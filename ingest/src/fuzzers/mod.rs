@@ -16,38 +16,36 @@ mod swagger_fuzzer;
 mod tnt_fuzzer;
 mod wfc;
 
-use wafp_formats::{Metadata, Status};
+use wafp_formats::{Metadata, Reader, Status};
 
 use crate::input::{Problems, RunPath};
 pub use reading::{List, Reading};
 
 pub fn read(metadata: &Metadata, folder: &RunPath, problems: &mut Problems) -> Reading {
     let name = metadata.reader.as_deref().unwrap_or(metadata.fuzzer.base());
-    let reader = match name {
-        "api_fuzzer" => api_fuzzer::read,
-        "cats" => cats::read,
-        "evomaster" | "wfc" => wfc::read,
-        "fuzz_lightyear" => fuzz_lightyear::read,
-        "fuzzy_swagger" => fuzzy_swagger::read,
-        "got_swag" => got_swag::read,
-        "raft" => raft::read,
-        "restler" => restler::read,
-        "schemathesis" | "schemathesis4" => schemathesis::read,
-        "swagger_conformance" => swagger_conformance::read,
-        "swagger_fuzzer" => swagger_fuzzer::read,
-        "tnt_fuzzer" => tnt_fuzzer::read,
-        _ => return read_unknown(name, folder, problems),
-    };
-    reader(folder, problems)
-}
-
-/// Any fuzzer may write the Web Fuzzing Commons report.
-fn read_unknown(name: &str, folder: &RunPath, problems: &mut Problems) -> Reading {
-    wfc::read_if_present(folder, problems).unwrap_or_else(|| {
-        // A catalog entry that asks for no reader means to be judged by its traffic.
-        if name != "none" {
-            problems.add(folder, format_args!("there is no reader for the fuzzer `{name}`"));
+    let read = match Reader::named(name) {
+        Some(Reader::ApiFuzzer) => api_fuzzer::read,
+        Some(Reader::Cats) => cats::read,
+        Some(Reader::FuzzLightyear) => fuzz_lightyear::read,
+        Some(Reader::FuzzySwagger) => fuzzy_swagger::read,
+        Some(Reader::GotSwag) => got_swag::read,
+        Some(Reader::Raft) => raft::read,
+        Some(Reader::Restler) => restler::read,
+        Some(Reader::Schemathesis | Reader::Schemathesis4) => schemathesis::read,
+        Some(Reader::SwaggerConformance) => swagger_conformance::read,
+        Some(Reader::SwaggerFuzzer) => swagger_fuzzer::read,
+        Some(Reader::TntFuzzer) => tnt_fuzzer::read,
+        Some(Reader::Wfc) => wfc::read,
+        // Any fuzzer may write the Web Fuzzing Commons report.
+        known @ (Some(Reader::None) | None) => {
+            return wfc::read_if_present(folder, problems).unwrap_or_else(|| {
+                if known.is_none() {
+                    let cause = format_args!("there is no reader for the fuzzer `{name}`");
+                    problems.add(folder, cause);
+                }
+                Reading::new(Status::Complete, List::NoVerdicts)
+            });
         }
-        Reading::new(Status::Complete, List::NoVerdicts)
-    })
+    };
+    read(folder, problems)
 }

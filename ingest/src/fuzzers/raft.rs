@@ -4,10 +4,10 @@
 use heck::ToSnakeCase;
 use serde::Deserialize;
 use serde_json::Value;
-use wafp_formats::{Case, Status, Verdict, layout};
+use wafp_formats::{Case, Status, Verdict, layout, path_of};
 
 use super::console::pattern;
-use super::{List, Reading, http};
+use super::{List, Reading};
 use crate::input::{Problems, Record, RunPath, json, scan_lines};
 
 #[derive(Deserialize)]
@@ -80,7 +80,6 @@ fn bug(details: &Value) -> Case {
     let kind = text(details, &["kind", "type", "alert"]).unwrap_or("tool finding").to_snake_case();
     let result =
         status.and_then(Verdict::if_server_error).unwrap_or_else(|| Verdict::failure(&kind));
-    let (method, path) =
-        (method.map(|m| m.to_uppercase().into()), url.map(|u| http::path_of(u).into()));
+    let (method, path) = (method.map(|m| m.to_uppercase().into()), url.map(|u| path_of(u).into()));
     Case { status, ..Case::new(method, path, result) }
 }

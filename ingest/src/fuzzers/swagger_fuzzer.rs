@@ -1,9 +1,9 @@
 //! swagger-fuzzer tests the whole API as one Hypothesis test, and prints only its failures.
 
-use wafp_formats::{Case, ErrorKind, Failure, Request, Status, Verdict};
+use wafp_formats::{Case, ErrorKind, Failure, Request, Status, Verdict, path_of, target_of};
 
 use super::console::{self, number_after, pattern};
-use super::{List, Reading, http};
+use super::{List, Reading};
 use crate::input::{Problems, RunPath};
 
 pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
@@ -27,8 +27,7 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
         };
         reading.status = Status::Complete;
         let request = request(block);
-        let operation =
-            request.as_ref().map(|r| (r.method.clone(), http::path_of(&r.target).into()));
+        let operation = request.as_ref().map(|r| (r.method.clone(), path_of(&r.target).into()));
         let (method, path) = operation.unzip();
         reading.add(Case::new(method, path, verdict(exception)), || request);
     }
@@ -46,7 +45,7 @@ fn request(block: &str) -> Option<Request> {
     let [method, headers, body, url] = command.captures(block)?.extract().1;
     let headers = pattern!(r"-H (\S+): '(.*?)'").captures_iter(headers);
     let headers = headers.map(|header| header.extract().1).map(|[name, value]| (name, value));
-    Some(Request::new(method, http::target_of(url), headers, body.as_bytes()))
+    Some(Request::new(method, &target_of(url), headers, body.as_bytes()))
 }
 
 fn verdict(exception: &str) -> Verdict {

@@ -1,7 +1,7 @@
 //! TnT-Fuzzer prints a row per request: `METHOD | URL |-| STATUS | DESCRIPTION | BODY | CURL`.
 
 use bstr::ByteSlice;
-use wafp_formats::{Case, ErrorKind, Request, Status, Verdict, layout};
+use wafp_formats::{Case, ErrorKind, Request, Status, Verdict, layout, path_of, target_of};
 
 use super::{List, Reading, console, http};
 use crate::input::{Problems, Record, RunPath, scan_lines};
@@ -67,7 +67,7 @@ fn parse_line(line: Record) -> Option<Line> {
         _ => Verdict::bad_status(status),
     };
     let curl = rest.rsplit_once(" | curl ").filter(|_| result != Verdict::Pass);
-    let (method, path) = (method.trim().to_uppercase(), http::path_of(url.trim()));
+    let (method, path) = (method.trim().to_uppercase(), path_of(url.trim()));
     let case =
         Case { status: Some(status), ..Case::new(Some(method.into()), Some(path.into()), result) };
     Some(Line::Row { case, curl: curl.map(|(_, curl)| curl.into()), is_whole: line.terminated })
@@ -79,5 +79,5 @@ fn request(curl: &str) -> Option<Request> {
     let (options, url) = curl.split_at(curl.rfind(" http")?);
     let body =
         options.split_once(" -d '").map_or("", |(_, body)| body.strip_suffix('\'').unwrap_or(body));
-    Some(Request::new(method, http::target_of(url.trim()), http::JSON_HEADERS, body.as_bytes()))
+    Some(Request::new(method, &target_of(url.trim()), http::JSON_HEADERS, body.as_bytes()))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use wafp_dedupe::Templates;
-use wafp_formats::{Operation, Text};
+use wafp_formats::{Operation, Text, path_of};
 
 use super::schema::Schema;
 
@@ -62,7 +62,7 @@ impl Operations {
     }
 
     fn template<'t>(&self, method: &str, target: &'t str) -> Option<(&Text, Option<&'t str>)> {
-        let path = path_of(target)?;
+        let path = Some(path_of(target)).filter(|path| path.starts_with('/'))?;
         let behind_stated_base = self.bases.iter().find_map(|base| {
             let rest =
                 path.strip_prefix(base).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
@@ -73,16 +73,6 @@ impl Operations {
             Some((template, Some(base_before(template, path))))
         })
     }
-}
-
-/// A target may be a whole URL, as clients send it to a proxy.
-fn path_of(target: &str) -> Option<&str> {
-    let target = target.split_once('?').map_or(target, |(path, _)| path);
-    if target.starts_with('/') {
-        return Some(target);
-    }
-    let (_, rest) = target.split_once("://")?;
-    Some(rest.find('/').map_or("/", |at| &rest[at..]))
 }
 
 /// What [`Templates::find`] skipped of `path` to reach the first segment of `template`.

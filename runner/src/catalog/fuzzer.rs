@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use wafp_formats::Name;
+use wafp_formats::{Name, Reader};
 use wafp_relay::{Mutator, VariableError};
 
 use super::entry::{Entry, Manifest, check_name, check_references, merged};
@@ -81,25 +81,6 @@ struct Spec {
     variants: BTreeMap<String, Spec>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-struct Reader(String);
-
-impl TryFrom<String> for Reader {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        const KNOWN: &str = "api_fuzzer, cats, fuzz_lightyear, fuzzy_swagger, got_swag, raft, \
-            restler, schemathesis, schemathesis4, swagger_conformance, swagger_fuzzer, tnt_fuzzer, \
-            wfc, none";
-        if KNOWN.split(", ").any(|known| known == name) {
-            Ok(Self(name))
-        } else {
-            Err(format!("there is no reader `{name}`; there are {KNOWN}"))
-        }
-    }
-}
-
 /// Arguments that are repeated or left out together.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]
@@ -173,7 +154,7 @@ impl Fuzzer {
         let env = [("WAFP_RAFT_IMAGE".into(), tool.image.clone())].into();
         let spec = Spec {
             description: Some(format!("RAFT tool on {}", tool.image)),
-            reader: Some(Reader("raft".into())),
+            reader: Some(Reader::Raft),
             ..Spec::default()
         };
         let entry = Entry::new(Kind::Fuzzer, name.into(), compose, None, env)?;
@@ -245,8 +226,8 @@ impl Fuzzer {
             || self.spec.fails_on.iter().flatten().any(|name| name.selects(target.name()))
     }
 
-    pub(crate) fn reader(&self) -> &str {
-        self.spec.reader.as_ref().map_or("none", |reader| &reader.0)
+    pub(crate) fn reader(&self) -> Reader {
+        self.spec.reader.unwrap_or(Reader::None)
     }
 
     pub(crate) fn has_internet(&self) -> bool {

@@ -28,7 +28,7 @@ impl Record {
             duration: None,
             started_at: None,
             status: None,
-            reader: Some(run.fuzzer.reader().into()),
+            reader: Some(run.fuzzer.reader().to_string()),
             other: Default::default(),
         };
         let mut other = json!({

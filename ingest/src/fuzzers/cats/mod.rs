@@ -4,7 +4,7 @@ mod verdict;
 
 use rayon::prelude::*;
 use serde::Deserialize;
-use wafp_formats::{Case, Request, Status};
+use wafp_formats::{Case, Request, Status, target_of};
 
 use super::{List, Reading, console, http};
 use crate::input::json::{self, Part, Str};
@@ -165,7 +165,7 @@ impl Test<'_> {
         // 5.x stores the payload as JSON, later versions as a string that holds it.
         let text: Option<Str> = payload.and_then(Part::parse);
         let body = text.as_deref().map(str::as_bytes).or(payload.map(|json| json.0));
-        let target = http::target_of(self.full_request_path.as_ref()?);
+        let target = &target_of(self.full_request_path.as_ref()?);
         Some(Request::new(method, target, headers, body.unwrap_or_default()))
     }
 }

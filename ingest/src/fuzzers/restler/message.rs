@@ -3,10 +3,9 @@
 use std::borrow::Cow;
 
 use bstr::ByteSlice;
-use wafp_formats::{Request, Text};
+use wafp_formats::{Request, Text, target_of};
 
 use crate::fuzzers::console::pattern;
-use crate::fuzzers::http;
 
 /// The target is not percent-encoded, so it can hold spaces and `#`.
 pub fn method_and_path(message: &[u8]) -> Option<(Text, Text)> {
@@ -22,7 +21,7 @@ pub fn request(message: &str) -> Option<Request> {
     let (line, headers) = head.split_once(" HTTP/1.1")?;
     let (method, target) = line.split_once(' ')?;
     let headers = headers.lines().filter_map(|header| header.split_once(": "));
-    Some(Request::new(method, http::target_of(target), headers, body.as_bytes()))
+    Some(Request::new(method, &target_of(target), headers, body.as_bytes()))
 }
 
 /// Undoes Python's `repr` of a string.

@@ -1,6 +1,6 @@
 //! Schemathesis 3's state machine under pytest, which prints its failures and nothing else.
 
-use wafp_formats::{Case, Failure, Request, Status, Text, Verdict};
+use wafp_formats::{Case, Failure, Request, Status, Text, Verdict, path_of};
 
 use crate::fuzzers::console::{self, number_after, pattern};
 use crate::fuzzers::{List, Reading, http};
@@ -46,7 +46,7 @@ fn operation(block: &str, request: Option<&Request>) -> Option<(Text, Text)> {
     let step = pattern!(r"(?m)^(?:\w+ = )?state\.\w+\(case=state\.schema\['(.+?)'\]\['(\w+)'\]");
     match step.captures_iter(block).last() {
         Some(step) => Some((step[2].to_uppercase().into(), step[1].into())),
-        None => request.map(|r| (r.method.clone(), http::path_of(&r.target).into())),
+        None => request.map(|r| (r.method.clone(), path_of(&r.target).into())),
     }
 }
 

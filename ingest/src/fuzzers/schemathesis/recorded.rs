@@ -4,9 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
-use wafp_formats::Request;
+use wafp_formats::{Request, target_of};
 
-use crate::fuzzers::http::target_of;
 use crate::input::json::{Entries, Str};
 use crate::input::{Problems, Record, RunPath, scan_lines};
 
@@ -46,7 +45,7 @@ impl<B: AsRef<str>> RecordedRequest<'_, B> {
         let headers = self.headers.0.iter();
         let headers = headers.flat_map(|(name, values)| values.iter().map(move |v| (name, v)));
         let body = decode_body(self.body.as_ref().map(B::as_ref));
-        Request::new(&self.method, target_of(&self.uri), headers, &body)
+        Request::new(&self.method, &target_of(&self.uri), headers, &body)
     }
 }
 

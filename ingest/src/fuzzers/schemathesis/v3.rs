@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
-use wafp_formats::{Case, ErrorKind, Failure, Report, Request, SkipKind, Status, Text, Verdict};
+use wafp_formats::{
+    Case, ErrorKind, Failure, Report, Request, SkipKind, Status, Text, Verdict, path_of, target_of,
+};
 
 use super::recorded::{RecordedRequest, decode_body, scan_events};
 use crate::clock::unix_seconds;
@@ -271,12 +273,12 @@ impl Check<'_> {
             Some(command) => http::from_curl(command),
             None => Some(Request::new(
                 example.method.as_ref()?,
-                http::target_of(example.url.as_ref()?),
+                &target_of(example.url.as_ref()?),
                 example.media_type.as_ref().map(|media_type| ("Content-Type", media_type)),
                 &decode_body(example.body.as_deref()),
             )),
         });
-        let path = |request: &Request| http::path_of(&request.target).to_owned();
+        let path = |request: &Request| path_of(&request.target).to_owned();
         Some(first.filter(|first| path(first) != path(&last)).unwrap_or(last))
     }
 }
