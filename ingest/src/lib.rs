@@ -40,12 +40,12 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
         Some(recorded) => recorded.requests() > 0,
         None => reading.tested() || !events.is_empty() || !log_failures.is_empty(),
     };
+    raw.status = Some(status(raw.status, reading.status));
     // What a closed file holds may be whole, and a count without it would be too low.
-    raw.status = Some(if root.was_refused() {
-        Status::Unreadable
-    } else {
-        status(raw.status, reading.status)
-    });
+    if let Some((place, cause)) = root.refusal() {
+        raw.status = Some(Status::Unreadable);
+        problems.add_first(place, cause);
+    }
     // These keys are ours to write, and must not stand twice.
     for key in ["format", "iteration", "requests", "failures", "reports", "tested", "problems"] {
         raw.other.remove(key);

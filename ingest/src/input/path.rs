@@ -3,8 +3,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use super::{MAX_RECORD_BYTES, Problems, too_large};
 
@@ -14,27 +13,29 @@ use super::{MAX_RECORD_BYTES, Problems, too_large};
 pub struct RunPath<'a> {
     run: &'a Path,
     full: PathBuf,
-    /// Shared by all paths of the run.
-    refused: Arc<AtomicBool>,
+    /// See [`RunPath::refusal`]. Shared by all paths of the run.
+    refusal: Arc<Mutex<Option<(String, String)>>>,
 }
 
 impl<'a> RunPath<'a> {
     pub fn new(run: &'a Path) -> Self {
-        Self { run, full: run.to_owned(), refused: Arc::default() }
+        Self { run, full: run.to_owned(), refusal: Arc::default() }
     }
 
     pub fn join(&self, name: impl AsRef<Path>) -> Self {
-        Self { run: self.run, full: self.full.join(name), refused: self.refused.clone() }
+        Self { run: self.run, full: self.full.join(name), refusal: self.refusal.clone() }
     }
 
-    /// Whether something in the run is there but could not be opened, as without permission.
-    pub fn was_refused(&self) -> bool {
-        self.refused.load(Ordering::Relaxed)
+    /// Something in the run that is there but could not be opened, as without permission, and
+    /// the cause. Of several it is the first by name, whichever thread met it.
+    pub fn refusal(&self) -> Option<(String, String)> {
+        self.refusal.lock().expect("no holder panics").clone()
     }
 
     fn note_refusal(&self, error: &io::Error) {
-        if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) {
-            self.refused.store(true, Ordering::Relaxed);
+        if !is_absence(error) {
+            let mut first = self.refusal.lock().expect("no holder panics");
+            *first = first.take().into_iter().chain([(self.to_string(), error.to_string())]).min();
         }
     }
 
@@ -42,8 +43,9 @@ impl<'a> RunPath<'a> {
         self.full.file_name().unwrap_or_default().to_string_lossy()
     }
 
+    /// True also for a broken link and in a closed folder, so that opening it tells the cause.
     pub fn exists(&self) -> bool {
-        self.full.exists()
+        !self.full.symlink_metadata().is_err_and(|error| is_absence(&error))
     }
 
     pub fn is_dir(&self) -> bool {
@@ -85,6 +87,12 @@ impl<'a> RunPath<'a> {
         file.read_exact(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+/// A damaged index may name a file that cannot exist: too long, or with a NUL in it.
+fn is_absence(error: &io::Error) -> bool {
+    use ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
+    matches!(error.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput)
 }
 
 impl fmt::Display for RunPath<'_> {

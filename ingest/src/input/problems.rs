@@ -17,9 +17,7 @@ impl Problems {
             self.unlisted += 1;
             return;
         }
-        let mut sentence = format!("{place}: {cause}");
-        sentence.truncate(sentence.floor_char_boundary(MAX_SENTENCE_BYTES));
-        self.listed.push(sentence);
+        self.listed.push(sentence(place, cause));
     }
 
     /// The value, or else a problem at `place`.
@@ -32,10 +30,11 @@ impl Problems {
         self.unlisted += count;
     }
 
-    pub fn append(&mut self, other: Self) {
-        self.listed.extend(other.listed);
-        self.unlisted += other.unlisted + self.listed.len().saturating_sub(MAX_LISTED);
-        self.listed.truncate(MAX_LISTED);
+    /// The problem that decides the run's status, which is listed first and only once.
+    pub fn add_first(&mut self, place: impl Display, cause: impl Display) {
+        let sentence = sentence(place, cause);
+        self.listed.retain(|listed| *listed != sentence);
+        self.listed.insert(0, sentence);
     }
 
     pub fn into_sentences(mut self) -> Vec<String> {
@@ -44,4 +43,10 @@ impl Problems {
         }
         self.listed
     }
+}
+
+fn sentence(place: impl Display, cause: impl Display) -> String {
+    let mut sentence = format!("{place}: {cause}");
+    sentence.truncate(sentence.floor_char_boundary(MAX_SENTENCE_BYTES));
+    sentence
 }

@@ -95,16 +95,27 @@ fn a_cut_log_is_truncated_and_keeps_what_came_before() {
 #[test]
 #[cfg(unix)]
 fn a_run_is_not_counted_without_what_cannot_be_opened() {
-    for closed in ["sentry_events", "sentry_events/1.json"] {
+    let grammar = "fuzzer/Compile/grammar.py";
+    for closed in ["sentry_events", "sentry_events/1.json", "traffic.jsonl", "target", grammar] {
         let run = tempfile::tempdir().unwrap();
-        let metadata = r#"{"fuzzer": "a", "target": "b", "reader": "none", "status": "budget"}"#;
-        fs::write(run.path().join("metadata.json"), metadata).unwrap();
+        copy(&fixtures().join("restler-7"), run.path());
         // Permissions would not stop root, but a link to itself does.
         let link = run.path().join(closed);
         fs::create_dir_all(link.parent().unwrap()).unwrap();
         std::os::unix::fs::symlink(&link, &link).unwrap();
         let metadata = read(run.path()).metadata;
-        assert_eq!(metadata.status(), Status::Unreadable);
+        assert_eq!(metadata.status(), Status::Unreadable, "{closed}");
         assert!(metadata.problems[0].starts_with(closed), "{:?}", metadata.problems);
     }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_broken_link_in_place_of_a_log_is_named() {
+    let run = tempfile::tempdir().unwrap();
+    copy(&fixtures().join("restler-7"), run.path());
+    fs::create_dir(run.path().join("target")).unwrap();
+    std::os::unix::fs::symlink("moved", run.path().join("target/stdout.txt")).unwrap();
+    let problems = read(run.path()).metadata.problems;
+    assert!(matches!(&problems[..], [only] if only.starts_with("target/stdout.txt: ")));
 }
