@@ -22,12 +22,22 @@ pub fn align(
     for time in service_times {
         *time = time.zip(start).map(|(time, start)| rounded(time - start));
     }
-    // A tool with no clock of its own counts from its start already.
-    let tool_zero = reading.started.and(start).unwrap_or(0.0);
+    let tool_zero = match reading.started {
+        Some(_) => start.unwrap_or(0.0),
+        None => -delay(reading, start, metadata.duration).unwrap_or(0.0),
+    };
     let case_times = reading.cases.iter_mut().map(|case| &mut case.time);
     for time in case_times.chain(reading.reports.iter_mut().map(|report| &mut report.time)) {
         *time = time.map(|time| rounded(time - tool_zero));
     }
+}
+
+/// How long a tool prepared before it began to count, as RESTler does while it compiles. If that
+/// puts its cases outside the run, its clock was not on UTC, and the delay is unknown.
+fn delay(reading: &Reading, start: Option<f64>, duration: Option<f64>) -> Option<f64> {
+    let delay = reading.local_zero? - start?;
+    let last = reading.cases.iter().filter_map(|case| case.time).fold(0.0, f64::max);
+    (delay > 0.0 && delay + last <= duration? + 1.0).then_some(delay)
 }
 
 /// WAFP records only how long the fuzzer ran. It ended at about the last thing that the service

@@ -8,7 +8,7 @@ use wafp_formats::{
     Case, ErrorKind, Failure, Request, Status, Text, Verdict, layout, path_of, target_of,
 };
 
-use super::console::{self, number_after};
+use super::console::{self, number_after, pattern};
 use super::{List, Reading, http};
 use crate::input::{Problems, Record, RunPath, scan_records};
 
@@ -75,7 +75,8 @@ fn parse_preamble(record: Record) -> Part {
         Some(Status::Crashed)
     } else {
         // The default log of 0.9 has only warnings, and no end mark.
-        (!record.terminated && !text.contains("INFO")).then_some(Status::Complete)
+        let is_verbose = pattern!(r"(?m)^[0-9]* ?\[ *INFO *\]").is_match(&text);
+        (!record.terminated && !is_verbose).then_some(Status::Complete)
     };
     Part::Preamble { cases: cases.collect(), end }
 }

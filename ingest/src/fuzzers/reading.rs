@@ -11,6 +11,8 @@ pub struct Reading {
     /// When the tool started, in Unix seconds. If this is known, the times of cases and reports
     /// are Unix seconds too; otherwise they count from the tool's start.
     pub started: Option<f64>,
+    /// The moment from which they then count, in Unix seconds if the tool's clock was on UTC.
+    pub local_zero: Option<f64>,
     pub list: List,
     /// For a tool that names its operations only by their ids in the schema.
     operation_ids: Vec<OperationId>,
@@ -48,6 +50,7 @@ impl Reading {
             reports,
             requests: None,
             started: None,
+            local_zero: None,
             list,
             operation_ids,
             reported,

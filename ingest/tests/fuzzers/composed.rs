@@ -62,6 +62,14 @@ fn api_fuzzer_transport_errors_are_no_passes() {
 }
 
 #[test]
+fn api_fuzzer_is_not_taken_for_verbose_by_what_a_warning_quotes() {
+    let log = "1 [WARNING] APIFuzzer.FuzzerTarget: Invalid header: PATH_INFO\n";
+    assert_read(&run("api_fuzzer", &[("stdout.txt", log)]), Status::Complete, &[]);
+    let log = format!("1 [   INFO] APIFuzzer.Fuzzer: Starting\n{log}");
+    assert_read(&run("api_fuzzer", &[("stdout.txt", &log)]), Status::Truncated, &[]);
+}
+
+#[test]
 fn cats_numbers_for_no_answer_are_no_statuses() {
     let test = |fuzzer, code: u16, details| {
         let response = json!({"responseCode": code, "httpMethod": "GET"});
@@ -109,6 +117,33 @@ fn restler_reads_every_part_and_loses_no_answer_to_an_unanswered_request() {
     let verdicts = ["failure request_timeout", "error internal", "failure server_error 502"];
     assert_read(&run, Status::Complete, &verdicts);
     assert_eq!((run.cases[2].path.as_deref(), run.metadata.requests), (Some("/a/{id}"), Some(4)));
+}
+
+const RESTLER_FILES: [(&str, &str); 2] = [
+    ("Test/EngineStdOut.txt", "Done.\n"),
+    (
+        "Test/RestlerResults/experiment1/logs/network.testing.5.1.txt",
+        "2021-01-01 10:00:07.500: Sending: 'GET /a HTTP/1.1\\r\\n'\n",
+    ),
+];
+
+#[test]
+fn restler_counts_the_time_that_it_compiled_unless_its_clock_is_in_another_zone() {
+    for (start, time) in [("10:00:00Z", 7.5), ("10:00:00+01", 0.0), ("10:00:00-01", 0.0)] {
+        let metadata = json!({"fuzzer": "restler", "target": "shop", "duration": 60,
+            "started_at": format!("2021-01-01T{start}")});
+        assert_eq!(run_with(metadata, &RESTLER_FILES).cases[0].time, Some(time), "{start}");
+    }
+}
+
+#[test]
+fn a_bug_whose_file_cannot_exist_costs_only_its_request() {
+    for name in ["a\0.txt", &"a".repeat(300)] {
+        let entry = format!("main_driver_500 - Bug was reproduced - {name}\n");
+        let index = ("Test/RestlerResults/experiment1/bug_buckets/bug_buckets.txt", &*entry);
+        let run = run("restler", &[&RESTLER_FILES[..], &[index]].concat());
+        assert_eq!((run.metadata.status(), run.metadata.reports), (Status::Complete, Some(1)));
+    }
 }
 
 #[test]

@@ -9,10 +9,12 @@ mod operations;
 
 use std::collections::BTreeMap;
 
+use jiff::tz::Offset;
 use serde::Deserialize;
 use wafp_formats::Status;
 
 use super::{List, Reading, console};
+use crate::clock::unix_seconds;
 use crate::input::json;
 use crate::input::{Problems, RunPath};
 use network::Traffic;
@@ -54,6 +56,8 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
         };
         reading.status = reading.status.max(status);
     }
+    let start = traffic.start.and_then(|start| Offset::UTC.to_timestamp(start).ok());
+    reading.local_zero = start.map(unix_seconds);
     (reading.cases, reading.requests) = (traffic.cases, Some(traffic.requests));
     reading
 }

@@ -36,8 +36,9 @@ pub struct Traffic<'a> {
     pub cases: Vec<Case>,
     /// All that reached the target: replays, retries and clean-up too.
     pub requests: u64,
+    /// When the first request was sent. The log names no time zone.
+    pub start: Option<DateTime>,
     operations: &'a Operations,
-    start: Option<DateTime>,
     under_test: Text,
     checker: Text,
     replaying: bool,
