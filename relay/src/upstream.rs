@@ -146,7 +146,7 @@ pub(crate) async fn read_target(
 }
 
 fn connector(verify_certificate: bool) -> Result<TlsConnector, rustls::Error> {
-    #[allow(deprecated, reason = "the other provider takes far longer to build")]
+    #[expect(deprecated, reason = "ring is not post-quantum, but aws-lc is slow to build")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let verifier: Arc<dyn ServerCertVerifier> = if verify_certificate {
         Arc::new(Verifier::new(provider.clone())?)

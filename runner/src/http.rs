@@ -21,7 +21,7 @@ const MAX_CONNECTIONS: usize = 256;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn builder() -> reqwest::ClientBuilder {
-    #[allow(deprecated)]
+    #[expect(deprecated, reason = "ring is not post-quantum, but aws-lc is slow to build")]
     rustls::crypto::ring::default_provider().install_default().ok();
     reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0)
 }

@@ -51,7 +51,7 @@ impl<'a> Api<'a> {
             .ok_or(Error::TokenMalformed)?;
         bearer.set_sensitive(true);
         // This fails only if the provider is there already.
-        #[allow(deprecated)] // for lack of post-quantum key exchange
+        #[expect(deprecated, reason = "ring is not post-quantum, but aws-lc is slow to build")]
         drop(rustls::crypto::ring::default_provider().install_default());
         let mut client = Client::builder()
             .user_agent(concat!("wafp/", env!("CARGO_PKG_VERSION")))
