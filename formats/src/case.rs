@@ -173,3 +173,34 @@ impl Failure {
     pub const MISSING_CONTENT_TYPE: &str = "missing_content_type";
     pub const MALFORMED_MEDIA_TYPE: &str = "malformed_media_type";
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn report(status: u16, methods: &[&str]) -> Report {
+        let request = |(number, method): (usize, &&str)| Request {
+            method: (*method).into(),
+            target: format!("/{number}"),
+            ..Request::default()
+        };
+        let case = Case::new(None, None, Verdict::bad_status(status));
+        Report::new(case, None).after(methods.iter().enumerate().map(request))
+    }
+
+    #[test]
+    fn a_server_error_keeps_the_latest_writes_in_their_order() {
+        let mut methods = ["POST"; 12];
+        (methods[4], methods[6], methods[11]) = ("DELETE", "GET", "HEAD");
+        let report = report(500, &methods);
+        let targets: Vec<_> = report.earlier.iter().map(|request| &*request.target).collect();
+        assert_eq!(targets, ["/2", "/3", "/4", "/5", "/7", "/8", "/9", "/10"]);
+        let stored = serde_json::to_string(&report).unwrap();
+        assert_eq!(serde_json::from_str::<Report>(&stored).unwrap(), report);
+    }
+
+    #[test]
+    fn another_failure_stores_no_earlier_requests() {
+        assert!(!serde_json::to_string(&report(404, &["POST"])).unwrap().contains("earlier"));
+    }
+}
