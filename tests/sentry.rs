@@ -49,6 +49,7 @@ fn what_prevents_a_start_is_exit_code_2_with_the_remedy() {
         ("--token=sntryu_wrong", "project:read"),
         ("--url=shop", "https://"),
         ("--rate=0", "positive"),
+        ("--rate=1e-12", "one a day"),
         ("--project=shpo=shop", "which no run has"),
         ("--idx=2", "no raw runs"),
     ] {

@@ -12,7 +12,7 @@ pub enum Error {
     Url(&'static str),
     #[error("the Sentry token is empty or holds characters that no token has")]
     TokenMalformed,
-    #[error("the rate must be a positive number of requests a second")]
+    #[error("the rate must be a positive number of requests a second, and at least one a day")]
     Rate,
     #[error("Sentry does not accept the token (401); {TOKEN_REMEDY}")]
     TokenRefused,

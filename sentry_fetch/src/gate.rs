@@ -16,6 +16,7 @@ use tokio::time::{Instant, sleep_until};
 pub const MAX_CONCURRENCY: usize = 16;
 /// Sentry's longest window is a minute. A longer wait is somebody's wrong clock.
 const MAX_WAIT_SECONDS: i64 = 120;
+const ONE_DAY: Duration = Duration::from_hours(24);
 
 /// Sentry limits each endpoint apart, so each has its own gate.
 pub struct Gate {
@@ -49,7 +50,9 @@ pub struct Pass<'a>(&'a Gate);
 
 impl Gate {
     pub fn new(rate: f64) -> Option<Self> {
-        let period = Duration::try_from_secs_f64(1.0 / rate).ok()?.max(Duration::from_micros(1));
+        // governor counts in 64 bits of nanoseconds, and panics beyond them.
+        let period = Duration::try_from_secs_f64(1.0 / rate).ok().filter(|it| *it <= ONE_DAY)?;
+        let period = period.max(Duration::from_micros(1));
         // Timers are too coarse to space fast requests singly, so 20 ms' worth may go at once.
         let burst = NonZeroU32::new((rate / 50.0) as u32).unwrap_or(NonZeroU32::MIN);
         let state =

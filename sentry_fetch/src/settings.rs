@@ -46,11 +46,6 @@ pub struct Projects {
 }
 
 impl Projects {
-    /// One project for all targets.
-    pub fn single(project: &str) -> Self {
-        Self { by_target: Vec::new(), otherwise: Some(project.into()) }
-    }
-
     pub(crate) fn of(&self, target: &Name) -> String {
         let entries = self.by_target.iter().filter(|(name, _)| name.selects(target));
         let closest = entries.max_by_key(|(name, _)| name.as_spelled().len());
