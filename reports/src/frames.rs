@@ -1,8 +1,6 @@
 //! Tidy tables as polars frames, written as CSV and as Parquet.
 
 use std::borrow::Cow;
-use std::fs::File;
-use std::io::{BufWriter, Write};
 
 use polars_core::prelude::*;
 use polars_io::SerWriter;
@@ -11,9 +9,9 @@ use polars_parquet::write::{
     CompressionOptions, Encoding, FileWriter, RowGroupIterator, StatisticsOptions, Version,
     WriteOptions,
 };
-use wafp_formats::FileError;
+use wafp_formats::{AtPath, FileError};
 
-use crate::output::Output;
+use crate::output::{Output, OutputFile};
 use crate::words::escape_formula;
 
 /// Only this many rows are in memory as a frame at once. Each batch is a row group of Parquet.
@@ -33,17 +31,18 @@ pub fn write<'r, R>(
     };
     // The first batch gives the columns even where there are no rows.
     let mut batches = std::iter::once(&rows[..0]).chain(rows.chunks(BATCH)).map(batch);
-    output.write_with(&format!("data/{name}.csv"), |csv| {
-        output.write_with(&format!("data/{name}.parquet"), |parquet| {
-            write_both(&mut batches, csv, parquet)
-        })
-    })
+    let mut csv = output.create(&format!("data/{name}.csv"))?;
+    let mut parquet = output.create(&format!("data/{name}.parquet"))?;
+    let written = write_both(&mut batches, &mut csv, &mut parquet);
+    csv.close()?;
+    parquet.close()?;
+    written.at(format!("data/{name}"))
 }
 
 fn write_both(
     batches: &mut dyn Iterator<Item = Batch>,
-    csv: File,
-    parquet: File,
+    csv: &mut OutputFile,
+    parquet: &mut OutputFile,
 ) -> PolarsResult<()> {
     let empty = DataFrame::new_infer_height(batches.next().unwrap_or_default().exact)?;
     let mut csv = CsvWriter::new(csv).n_threads(1).batched(empty.schema())?;
@@ -54,7 +53,7 @@ fn write_both(
         compression: CompressionOptions::Snappy,
         data_page_size: None,
     };
-    let mut parquet = FileWriter::try_new(BufWriter::new(parquet), schema.clone(), options)?;
+    let mut parquet = FileWriter::try_new(parquet, schema.clone(), options)?;
     // polars would build dictionaries, in code that is too slow unless it is optimised.
     let encodings = vec![vec![Encoding::Plain]; schema.len()];
     let mut write_parquet = |frame: &DataFrame| {
@@ -69,8 +68,7 @@ fn write_both(
         written.0.and(written.1)?;
     }
     csv.finish()?;
-    parquet.end(None)?;
-    Ok(parquet.into_inner().flush()?)
+    parquet.end(None).map(drop)
 }
 
 /// The columns of some rows. Each method adds one.

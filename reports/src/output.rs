@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -36,17 +36,16 @@ impl Output {
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<(), FileError> {
-        self.write_with(name, |mut file| std::io::Write::write_all(&mut file, bytes.as_ref()))
+        let mut output = self.create(name)?;
+        output.file.write_all(bytes.as_ref()).at(&output.shown)?;
+        output.close()
     }
 
-    pub fn write_with<E: Into<Box<dyn std::error::Error + Send + Sync>>>(
-        &self,
-        name: &str,
-        write: impl FnOnce(File) -> Result<(), E>,
-    ) -> Result<(), FileError> {
+    pub fn create(&self, name: &str) -> Result<OutputFile, FileError> {
         self.names.lock().expect("no panic while it is held").insert(name.to_owned());
         let shown = self.root.join(name);
-        write(File::create(self.staged.path().join(name)).at(&shown)?).at(&shown)
+        let file = BufWriter::new(File::create(self.staged.path().join(name)).at(&shown)?);
+        Ok(OutputFile { file, shown, failure: None })
     }
 
     /// Whether an earlier report wrote this file, so that a commit would replace or remove it.
@@ -97,5 +96,57 @@ impl Output {
     fn list<'a>(&self, names: impl Iterator<Item = &'a String>) -> Result<(), FileError> {
         let lines = names.fold(format!("{LIST_HEADER}\n"), |text, name| text + name + "\n");
         atomic::write(&self.root.join(LIST), lines)
+    }
+}
+
+/// A file that remembers why it could not be written. polars would tell a full disk as a breach
+/// of the Parquet format.
+pub struct OutputFile {
+    file: BufWriter<File>,
+    /// Where it will be after the commit.
+    shown: PathBuf,
+    failure: Option<io::Error>,
+}
+
+impl OutputFile {
+    /// Fails if any write did.
+    pub fn close(mut self) -> Result<(), FileError> {
+        self.failure.map_or_else(|| self.file.flush(), Err).at(&self.shown)
+    }
+
+    fn remember(&mut self, error: io::Error) -> io::Error {
+        self.failure.insert(error).kind().into()
+    }
+}
+
+impl Write for OutputFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write_all(bytes).map(|()| bytes.len()).map_err(|error| self.remember(error))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush().map_err(|error| self.remember(error))
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_disk_is_told_plainly_with_the_file_that_met_it() {
+        for name in ["data/rows.csv", "data/rows.parquet"] {
+            for rows in [1, 5000] {
+                let root = tempfile::tempdir().unwrap();
+                let output = Output::new(root.path()).unwrap();
+                std::os::unix::fs::symlink("/dev/full", output.staged.path().join(name)).unwrap();
+                let rows = Vec::from_iter(0_u64..rows);
+                let written =
+                    crate::frames::write(&output, "rows", &rows, |it| it.count("n", |n| *n));
+                let path = root.path().join(name);
+                let wanted = format!("{}: No space left on device (os error 28)", path.display());
+                assert_eq!(written.unwrap_err().to_string(), wanted);
+            }
+        }
     }
 }
