@@ -56,6 +56,14 @@ fn parse(text: &str, metric: &str) -> Result<Vec<SheetRun>, String> {
         if row.iter().eq(&header) {
             return Err("the header again; were two files joined?".to_owned());
         }
+        // A note may span lines, but one that starts with a stray quote takes whole rows with it.
+        let is_row = |line: &str| {
+            let field = line.split(char::from(separator)).nth(value);
+            field.is_some_and(|field| matches!(numbers.parse(field.trim()), Ok(Some(_))))
+        };
+        if row.iter().flat_map(|field| field.lines().skip(1)).any(is_row) {
+            return Err("a field holds further rows; is a quote not closed?".to_owned());
+        }
         let field = |column: usize| row.get(column).unwrap_or_default();
         let name = |column: usize| match field(column) {
             "" => Err(format!("no {} is named", &header[column])),
@@ -223,6 +231,13 @@ mod tests {
     }
 
     #[test]
+    fn a_stray_quote_does_not_swallow_rows() {
+        let with_note = |note| values(&format!("target,fuzzer,score,note\na,b,1,{note}\na,b,2,\n"));
+        assert_eq!(with_note("\"slow,\nbut, in the end, fine\""), Ok(vec![1.0, 2.0]));
+        assert!(with_note("\"slow").unwrap_err().starts_with("line 2: a field holds further rows"));
+    }
+
+    #[test]
     fn a_damaged_table_gives_finite_values_or_an_error() {
         const NOISE: [&str; 12] =
             ["", ",", ";", "\t", "\"", "\r", "\n", ".", "%", "−", "e999", "sep="];
@@ -252,7 +267,7 @@ mod tests {
             ),
             ("a,b,50%\na,b,0.5", "line 3: \"0.5\" in column \"score\" mixes percentages"),
             (",b,1", "line 2: no target is named"),
-            ("a,\"b,1\na,b,2", "line 2: a name spans lines"),
+            ("a,\"b\nc\",1", "line 2: a name spans lines"),
             ("a,b,", "no row has a value"),
         ] {
             let error = values(&format!("target,fuzzer,score\n{rows}")).unwrap_err();
