@@ -1,8 +1,7 @@
-//! `wafp report` beside ripgrep reading the same bytes, on generated studies of twelve fuzzers and
-//! eighteen targets.
+//! `wafp report` beside ripgrep reading the same bytes, each study at its size and at ten times it.
 //!
-//! `cargo bench --bench report` measures one of the paper's size, and one with ten times the runs
-//! (25 GB on disk). `-- ITERATIONS...` chooses other sizes. It needs `rg` and GNU `time`.
+//! `cargo bench --bench report` measures all, and `-- paper`, `small` or `raw` only those. The
+//! larger size is made of hard links, so 4 GB of disk will do. It needs `rg` and GNU `time`.
 
 #[path = "../tests/studies/mod.rs"]
 mod studies;
@@ -14,49 +13,88 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 /// Gives 5,112 runs, which with this many events each make a million occurrences.
 const PAPER_ITERATIONS: usize = 24;
 const EVENTS: usize = 196;
+/// Gives 4,500 runs.
+const FIXTURE_COPIES: usize = 100;
 const ROUNDS: usize = 5;
 
 fn main() -> Result<()> {
-    let mut sizes: Vec<usize> =
-        std::env::args().filter_map(|argument| argument.parse().ok()).collect();
-    if sizes.is_empty() {
-        sizes = vec![PAPER_ITERATIONS, 10 * PAPER_ITERATIONS];
-    }
-    println!("   runs  occurrences  ripgrep   report  ratio  of 6 × ripgrep + 2 s   memory");
-    for iterations in sizes {
-        let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-        let (study, out) = (scratch.path().join("study"), scratch.path().join("report"));
-        studies::write_paper(&study, iterations, EVENTS);
-        let mut rounds = Vec::new();
-        for _ in 0..ROUNDS {
-            let search = ["rg", "-uuu", "-a", "-c", "zqzqzq"].map(OsStr::new);
-            let (floor, _) =
-                measure(scratch.path(), &[&search[..], &[study.as_ref()]].concat(), 1)?;
-            let report = [
-                env!("CARGO_BIN_EXE_wafp").as_ref(),
-                "report".as_ref(),
-                study.as_ref(),
-                out.as_ref(),
-            ];
-            let (seconds, megabytes) = measure(scratch.path(), &report, 0)?;
-            rounds.push((seconds / floor, floor, seconds, megabytes));
+    let chosen: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
+    println!("study    runs  occurrences  ripgrep   report  floors    memory");
+    for name in ["paper", "small", "raw"] {
+        if !chosen.is_empty() && !chosen.iter().any(|chosen| chosen == name) {
+            continue;
         }
-        rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (ratio, floor, seconds, megabytes) = rounds[ROUNDS / 2];
-        let rows = |name: &str| {
-            fs::read_to_string(out.join("data").join(name)).map(|csv| csv.lines().count() - 1)
-        };
-        let (runs, occurrences) = (rows("runs.csv")?, rows("occurrences.csv")?);
-        let share = 100.0 * seconds / (6.0 * floor + 2.0);
-        println!(
-            "{runs:7} {occurrences:12} {floor:6.2} s {seconds:6.2} s {ratio:6.1} {share:20.0}% {megabytes:5} MB"
-        );
+        let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+        let [study, tenfold] = ["study", "tenfold"].map(|name| scratch.path().join(name));
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/artifacts");
+        match name {
+            "paper" => studies::write_paper(&study, PAPER_ITERATIONS, EVENTS),
+            "small" => studies::write_paper(&study, PAPER_ITERATIONS, 1),
+            _ => multiply(&fixtures, &study, FIXTURE_COPIES)?,
+        }
+        println!("{name:5} {}", measure_study(scratch.path(), &study)?);
+        multiply(&study, &tenfold, 10)?;
+        println!("{name:5} {}", measure_study(scratch.path(), &tenfold)?);
     }
     Ok(())
+}
+
+/// Links each run so many times, under ids of its own so that none is taken for a copy.
+fn multiply(study: &Path, to: &Path, times: usize) -> Result<()> {
+    for (number, run) in fs::read_dir(study)?.enumerate() {
+        let run = run?.path();
+        let mut metadata: Value = serde_json::from_slice(&fs::read(run.join("metadata.json"))?)?;
+        for id in number * times..(number + 1) * times {
+            let copy = to.join(format!("run-{id}"));
+            link_all(&run, &copy)?;
+            metadata["run_id"] = id.into();
+            fs::remove_file(copy.join("metadata.json"))?;
+            fs::write(copy.join("metadata.json"), metadata.to_string())?;
+        }
+    }
+    Ok(())
+}
+
+fn link_all(from: &Path, to: &Path) -> Result<()> {
+    if !from.is_dir() {
+        return fs::hard_link(from, to).with_context(|| to.display().to_string());
+    }
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let name = entry?.file_name();
+        link_all(&from.join(&name), &to.join(&name))?;
+    }
+    Ok(())
+}
+
+/// The round with the median ratio, as a row of the table.
+fn measure_study(scratch: &Path, study: &Path) -> Result<String> {
+    let out = scratch.join("report");
+    let search = ["rg", "-uuu", "-a", "-c", "zqzqzq"].map(OsStr::new);
+    let search = [&search[..], &[study.as_ref()]].concat();
+    let report =
+        [env!("CARGO_BIN_EXE_wafp").as_ref(), "report".as_ref(), study.as_ref(), out.as_ref()];
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        let (floor, _) = measure(scratch, &search, 1)?;
+        let (seconds, megabytes) = measure(scratch, &report, 0)?;
+        rounds.push((seconds / floor, floor, seconds, megabytes));
+    }
+    rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (ratio, floor, seconds, megabytes) = rounds[ROUNDS / 2];
+    let rows = |name: &str| {
+        csv::Reader::from_path(out.join("data").join(name))
+            .map(|csv| csv.into_byte_records().count())
+    };
+    let (runs, occurrences) = (rows("runs.csv")?, rows("occurrences.csv")?);
+    Ok(format!(
+        "{runs:7} {occurrences:12} {floor:6.2} s {seconds:6.2} s {ratio:7.1} {megabytes:6} MB"
+    ))
 }
 
 /// The command's wall seconds and peak megabytes.

@@ -27,7 +27,9 @@ fn measure(mut command: Command, version: Version, wanted: usize, total: usize) 
 
 fn main() {
     for (version, page) in [(Version::Current, 10), (Version::TwentyThree, 100)] {
-        for (wanted, total) in [(100, 100), (150, 3000), (3000, 3000)] {
+        for (wanted, total) in
+            [(100, 100), (150, 3000), (3000, 3000), (1500, 30_000), (30_000, 30_000)]
+        {
             let mut wafp = Command::new(env!("CARGO_BIN_EXE_wafp"));
             wafp.args(["sentry", "--rate=1000", "--org=sentry", "--project=shop"]);
             let (seconds, requests) = measure(wafp, version, wanted, total);
