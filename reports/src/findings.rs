@@ -70,14 +70,16 @@ pub fn standing(grid: &Grid, comparison: &Comparison, baseline: usize) -> Vec<St
     let tally = |p: fn(&Pair) -> f64| {
         let significant = || tested.iter().filter(|pair| p(pair) <= ALPHA);
         let ahead = significant().filter(|pair| (pair.a12 > 0.5) == higher_is_better).count();
-        format!("ahead in {ahead} and behind in {}", significant().count() - ahead)
+        match (ahead, significant().count() - ahead) {
+            (0, 0) => "never significantly ahead or behind".to_owned(),
+            (ahead, behind) => format!("significantly ahead in {ahead} and behind in {behind}"),
+        }
     };
     if !tested.is_empty() {
         let (adjusted, raw) = (tally(|pair| pair.p_holm), tally(|pair| pair.p));
         let before = if raw == adjusted { String::new() } else { format!(" (before it, {raw})") };
         sentences.push(format!(
-            "In {} with a rival on one target, {} is significantly {adjusted} after Holm's \
-             adjustment{before}.",
+            "In {} with a rival on one target, {} is {adjusted} after Holm's adjustment{before}.",
             count(tested.len(), "comparison"),
             grid.fuzzers[baseline],
         ));

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Desk, Run, files, finding};
 
@@ -124,9 +124,47 @@ fn a_fuzzer_that_gives_up_early_does_not_look_fast() {
     let printed = desk.report();
     let columns = "fuzzer hits n median_time restricted_mean_time baseline";
     assert_eq!(desk.data("hits", "", columns), ["a 1 4  7.75 b", "b 4 4 1.0 1.0 b"]);
-    assert!(desk.text("tables/hit_rates.csv").contains("p,0.143,"));
-    assert!(printed.stdout.contains("significantly ahead in 0 and behind in 0"));
+    let wanted = "Target,Defect,a Rate,a Interval,a p,b Rate,b Interval\n\
+        x,D1 KeyError: no field 0 i…,25,5–70,0.143,100,51–100\n";
+    assert_eq!(desk.text("tables/hit_rates.csv"), wanted);
+    assert!(printed.stdout.contains("b is never significantly ahead or behind"));
     assert!(desk.wafp("report in out --baseline c", 2).stderr.contains("which are a and b"));
+}
+
+#[test]
+fn a_miss_is_censored_early_only_if_its_run_had_less_time_than_others() {
+    let stopped = |fuzzer, iteration, status: &str, seconds: u32| {
+        let budget = json!({"seconds": seconds, "requests": 100});
+        let run = Run::new(fuzzer, "x", iteration).with("duration", 2.0);
+        run.with("status", status).with("budget", budget)
+    };
+    let cell = |fuzzer, status, seconds| {
+        let misses = (1..=3).map(move |iteration| stopped(fuzzer, iteration, status, seconds));
+        misses.chain([stopped(fuzzer, 4, "complete", 60).with("duration", 5.0).finding(0, 4.0)])
+    };
+    let cells = [cell("a", "budget", 60), cell("b", "budget", 2), cell("c", "target_died", 60)];
+    let desk = Desk::with(cells.into_iter().flatten());
+    desk.report();
+    let times = desk.data("hits", "", "fuzzer median_time restricted_mean_time");
+    assert_eq!(times, ["a  46.0", "b 4.0 4.0", "c 4.0 4.0"]);
+}
+
+#[test]
+fn finding_a_bare_answer_does_not_decide_whether_a_run_has_a_count() {
+    let only_reports = |run: Run| run.with("failures", Value::Null);
+    let silent = |run: Run| only_reports(run).with("reports", Value::Null);
+    let answer = |run: Run| run.reporting("/p", "server_error", 503);
+    let desk = Desk::with([
+        only_reports(answer(Run::new("a", "x", 1))),
+        only_reports(Run::new("a", "x", 2)),
+        silent(answer(Run::new("b", "x", 1))),
+        silent(Run::new("b", "x", 2)),
+        silent(Run::new("b", "y", 1)),
+    ]);
+    desk.report();
+    assert_eq!(desk.data("summary", "bare_5xx", "fuzzer n mean"), ["a 2 0.5"]);
+    let table = desk.text("tables/bare_5xx.csv");
+    assert!(table.contains("\ny,–,,n/a,\n"), "{table}");
 }
 
 #[test]

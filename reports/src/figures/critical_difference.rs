@@ -63,7 +63,7 @@ pub fn critical_difference(grid: &Grid, comparison: &Comparison) -> Option<Figur
     let bars = if significant {
         "A bar joins fuzzers whose ranks differ by less than the critical difference (CD) of Nemenyi's test at 0.05."
     } else {
-        "So one bar joins all fuzzers; CD is the critical difference of Nemenyi's test at 0.05."
+        "With no difference shown, one bar joins all fuzzers; CD is the critical difference of Nemenyi's test at 0.05."
     };
     let metric = &comparison.metric;
     Some(Figure {

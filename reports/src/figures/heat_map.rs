@@ -1,6 +1,9 @@
 //! The share of each fuzzer's runs that find each defect.
 
+use std::collections::BTreeSet;
+
 use super::{Figure, fitted, short_names, widest};
+use crate::comparison::Gap;
 use crate::drawing::{Anchor, COLUMN_WIDTH, Colour, Drawing, PAGE_WIDTH, Pen};
 use crate::study::Study;
 use crate::words::heading_lines;
@@ -59,13 +62,18 @@ pub fn heat_map(study: &Study) -> Option<Figure> {
     if !several_targets {
         drawing.label((indent, top - 6.0), Anchor::Start, &targets[rows[0].0]).colour(Colour::GREY);
     }
+    let mut gaps = BTreeSet::new();
     for (row, ((target, hits, _), name)) in rows.iter().zip(&names).enumerate() {
         let y = top + ROW * row as f64;
         drawing.label((indent, y + ROW / 2.0), Anchor::Start, cut_to(name, left - indent - 3.0));
         for (column, hits) in hits.by_fuzzer.iter().enumerate() {
             let x = left + step * column as f64;
             let (text, fill, ink) = match hits.as_ref().map(|hits| hits.found) {
-                None => ("–".into(), Colour::WHITE, Colour::GREY),
+                None => {
+                    let gap = study.grid.cells[*target][column].gap();
+                    gaps.insert(gap);
+                    (gap.sign().into(), Colour::WHITE, Colour::GREY)
+                }
                 Some(found) if found.hits == 0 => ("0".into(), Colour(0xf4f4f4), Colour::GREY),
                 Some(found) => {
                     let ink = if found.rate() > 0.62 { Colour::WHITE } else { Colour::INK };
@@ -86,9 +94,7 @@ pub fn heat_map(study: &Study) -> Option<Figure> {
 
     let mut method =
         String::from("The percentage of a fuzzer's counted runs that find the defect.");
-    if rows.iter().any(|(_, hits, _)| hits.by_fuzzer.iter().any(Option::is_none)) {
-        method += " “–”: no counted run.";
-    }
+    method += &Gap::legend(gaps);
     if all > MOST_ROWS {
         method += &format!(
             " Of {all} rows, these are the {MOST_ROWS} whose rates vary most between fuzzers."

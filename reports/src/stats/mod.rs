@@ -12,7 +12,7 @@ pub use friedman::{Friedman, critical_difference, friedman, nemenyi};
 pub use proportions::{Proportion, fisher};
 pub use ranks::{enough_runs, holm, mann_whitney, mid_ranks};
 pub use sample::Sample;
-pub use survival::{Observation, Survival, log_rank, survival};
+pub use survival::{Search, Survival, log_rank, survival};
 
 /// The level at which a result is called significant.
 pub const ALPHA: f64 = 0.05;

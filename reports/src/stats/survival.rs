@@ -2,11 +2,32 @@
 
 use super::distributions::chi_squared_tail;
 
-/// When a run found the defect or, if it did not, for how long it is known not to have.
-#[derive(Clone, Copy, Debug)]
-pub struct Observation {
-    pub time: f64,
-    pub found: bool,
+/// Some runs' search for one defect. All times are in rising order.
+pub struct Search<'a> {
+    /// Where each run's miss would be censored. They are the same for all defects, so a defect
+    /// costs only as much as it has finds.
+    ends: &'a [f64],
+    finds: Vec<f64>,
+    ends_of_finders: Vec<f64>,
+}
+
+impl<'a> Search<'a> {
+    /// From the ends of all runs, and the time of the find and the end of each that has one.
+    pub fn new(ends: &'a [f64], finders: Vec<(f64, f64)>) -> Self {
+        let (mut finds, mut ends_of_finders): (Vec<_>, Vec<_>) = finders.into_iter().unzip();
+        finds.sort_by(f64::total_cmp);
+        ends_of_finders.sort_by(f64::total_cmp);
+        Self { ends, finds, ends_of_finders }
+    }
+
+    /// How many runs are still searching when `time` comes, and how many find the defect then.
+    fn at(&self, time: f64) -> (f64, f64) {
+        let from_then = |times: &[f64]| times.len() - times.partition_point(|other| *other < time);
+        let misses = from_then(self.ends) - from_then(&self.ends_of_finders);
+        let later = self.finds.len() - self.finds.partition_point(|other| *other <= time);
+        let finds = from_then(&self.finds);
+        ((finds + misses) as f64, (finds - later) as f64)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,13 +39,14 @@ pub struct Survival {
 }
 
 /// Kaplan and Meier's estimate: `print(survfit(Surv(time, found) ~ 1), rmean = horizon)`.
-pub fn survival(runs: &[Observation], horizon: f64) -> Survival {
+pub fn survival(search: &Search, horizon: f64) -> Survival {
     const ROUNDING: f64 = 1e-9;
     let (mut unfound, mut last, mut area) = (1.0, 0.0, 0.0);
     let (mut at_half, mut below_half) = (None, None);
-    for Step { time, searching, found } in steps([runs]) {
+    for time in moments(search.finds.clone()) {
+        let (searching, found) = search.at(time);
         area += unfound * (time - last);
-        unfound *= 1.0 - found[0] / searching[0];
+        unfound *= 1.0 - found / searching;
         last = time;
         at_half = at_half.or((unfound < 0.5 + ROUNDING).then_some(time));
         below_half = below_half.or((unfound < 0.5 - ROUNDING).then_some(time));
@@ -36,41 +58,23 @@ pub fn survival(runs: &[Observation], horizon: f64) -> Survival {
 }
 
 /// The p of `survdiff`, or 1 where nothing tells the groups apart.
-pub fn log_rank(a: &[Observation], b: &[Observation]) -> f64 {
+pub fn log_rank(a: &Search, b: &Search) -> f64 {
     let (mut surplus, mut variance) = (0.0, 0.0);
-    for Step { searching, found, .. } in steps([a, b]) {
-        let (n, finds) = (searching[0] + searching[1], found[0] + found[1]);
-        let share = searching[0] / n;
-        surplus += found[0] - finds * share;
+    for time in moments([&a.finds[..], &b.finds].concat()) {
+        let ((searching, found), (others_searching, others_found)) = (a.at(time), b.at(time));
+        let (n, finds) = (searching + others_searching, found + others_found);
+        let share = searching / n;
+        surplus += found - finds * share;
         variance += finds * share * (1.0 - share) * (n - finds) / (n - 1.0).max(1.0);
     }
     if variance > 0.0 { chi_squared_tail(surplus * surplus / variance, 1) } else { 1.0 }
 }
 
-/// A moment at which some run finds the defect, with the numbers of runs per group.
-struct Step<const GROUPS: usize> {
-    time: f64,
-    searching: [f64; GROUPS],
-    found: [f64; GROUPS],
-}
-
-fn steps<const GROUPS: usize>(groups: [&[Observation]; GROUPS]) -> Vec<Step<GROUPS>> {
-    let mut all: Vec<(usize, &Observation)> =
-        (0..GROUPS).flat_map(|group| groups[group].iter().map(move |run| (group, run))).collect();
-    all.sort_by(|a, b| a.1.time.total_cmp(&b.1.time));
-    let mut searching = groups.map(|runs| runs.len() as f64);
-    let mut steps = Vec::new();
-    for moment in all.chunk_by(|a, b| a.1.time == b.1.time) {
-        let mut step = Step { time: moment[0].1.time, searching, found: [0.0; GROUPS] };
-        for &(group, run) in moment {
-            searching[group] -= 1.0;
-            step.found[group] += f64::from(run.found);
-        }
-        if step.found != [0.0; GROUPS] {
-            steps.push(step);
-        }
-    }
-    steps
+/// The distinct times, in order.
+fn moments(mut finds: Vec<f64>) -> Vec<f64> {
+    finds.sort_by(f64::total_cmp);
+    finds.dedup();
+    finds
 }
 
 #[cfg(test)]
@@ -78,9 +82,14 @@ mod tests {
     use super::*;
     use crate::stats::assert_close;
 
-    /// A negative time stands for a miss.
-    fn runs(times: &[f64]) -> Vec<Observation> {
-        times.iter().map(|time| Observation { time: time.abs(), found: *time > 0.0 }).collect()
+    /// A negative time stands for a miss. The finders' end must not matter.
+    fn runs(times: &[f64]) -> Search<'static> {
+        const END: f64 = 3.0;
+        let mut ends =
+            Vec::from_iter(times.iter().map(|&time| if time > 0.0 { END } else { -time }));
+        ends.sort_by(f64::total_cmp);
+        let finders = times.iter().filter(|time| **time > 0.0).map(|time| (*time, END));
+        Search::new(ends.leak(), finders.collect())
     }
 
     #[test]

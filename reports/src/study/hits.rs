@@ -1,11 +1,12 @@
 //! For each defect on a target: how often and how soon each fuzzer finds it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use wafp_formats::Status;
 
 use super::{Run, Study};
-use crate::stats::{self, Observation, Proportion, Survival};
+use crate::comparison::Runs;
+use crate::stats::{self, Proportion, Search, Survival};
 
 pub struct DefectHits {
     pub defect: usize,
@@ -30,11 +31,12 @@ pub struct HitTest {
 }
 
 impl DefectHits {
+    pub fn is_found_by(&self, fuzzer: usize) -> bool {
+        self.by_fuzzer[fuzzer].as_ref().is_some_and(|hits| hits.found.hits > 0)
+    }
+
     pub fn finders(&self) -> impl Iterator<Item = usize> {
-        let finds = |fuzzer: &usize| {
-            self.by_fuzzer[*fuzzer].as_ref().is_some_and(|hits| hits.found.hits > 0)
-        };
-        (0..self.by_fuzzer.len()).filter(finds)
+        (0..self.by_fuzzer.len()).filter(|fuzzer| self.is_found_by(*fuzzer))
     }
 
     /// The variance of the hit rates: how well the defect tells the fuzzers apart.
@@ -53,27 +55,74 @@ pub fn sole_finder(variants: &[&DefectHits]) -> Option<usize> {
 }
 
 pub fn on_target(study: &Study, target: usize) -> Vec<DefectHits> {
-    let cells = study.grid.cells[target].iter();
-    let cells: Vec<Vec<&Run>> =
-        cells.map(|cell| cell.counted.iter().map(|run| &study.runs[*run]).collect()).collect();
-    let defects: BTreeSet<usize> =
-        cells.iter().flatten().flat_map(|run| &run.finds).map(|find| find.defect).collect();
     let horizon = study.defects_over_time.horizons[target];
-    defects.into_iter().map(|defect| of_defect(study, &cells, defect, horizon)).collect()
+    let cells = &study.grid.cells[target];
+    let counted = cells.iter().flat_map(|cell| &cell.counted).map(|run| &study.runs[*run]);
+    let longest_budget = counted.clone().filter_map(|run| run.budget.seconds).fold(0.0, f64::max);
+    let runs_of = |cell: &Runs, bare: bool| {
+        let runs = cell.counted.iter().map(|run| &study.runs[*run]);
+        let runs = runs.filter(|run| !bare || run.shows_answers());
+        Trials::new(runs.map(|run| (run, cut_short(run, longest_budget).unwrap_or(horizon))))
+    };
+    let [with_stack, bare] =
+        [false, true].map(|bare| Vec::from_iter(cells.iter().map(|cell| runs_of(cell, bare))));
+    let defects: BTreeSet<usize> =
+        counted.flat_map(|run| &run.finds).map(|find| find.defect).collect();
+    let hits = |defect| {
+        let trials = if study.is_bare(defect) { &bare } else { &with_stack };
+        of_defect(trials, defect, study.baseline, horizon)
+    };
+    defects.into_iter().map(hits).collect()
 }
 
-fn of_defect(study: &Study, cells: &[Vec<&Run>], defect: usize, horizon: f64) -> DefectHits {
-    let trials = |runs: &Vec<&Run>| {
-        let runs = runs.iter().filter(|run| !study.is_bare(defect) || run.shows_answers());
-        let hits = runs.clone().filter(|run| run.find(defect).is_some()).count();
-        let found = Proportion { hits, runs: runs.clone().count() };
-        let times: Option<Vec<_>> = runs.map(|run| observation(run, defect, horizon)).collect();
-        (found.runs > 0).then_some((found, times))
-    };
-    let trials: Vec<_> = cells.iter().map(trials).collect();
+/// The runs of one cell that could show a defect. Defects can be as many as runs, so each is
+/// looked up here, and not sought in every run.
+struct Trials {
+    /// For how long each run is known to have missed what it did not find, in rising order.
+    ends: Vec<f64>,
+    /// By defect, for each run that has it: the time of the find, and the run's end.
+    finds: HashMap<usize, Vec<(Option<f64>, f64)>>,
+}
+
+impl Trials {
+    fn new<'a>(runs: impl Iterator<Item = (&'a Run, f64)>) -> Self {
+        let mut trials = Self { ends: Vec::new(), finds: HashMap::new() };
+        for (run, end) in runs {
+            trials.ends.push(end);
+            for find in &run.finds {
+                trials.finds.entry(find.defect).or_default().push((find.first, end));
+            }
+        }
+        trials.ends.sort_by(f64::total_cmp);
+        trials
+    }
+
+    /// How often the defect is found and, unless a find has no time, when. None without runs.
+    fn of(&self, defect: usize) -> Option<(Proportion, Option<Search<'_>>)> {
+        let finds = self.finds.get(&defect).map_or(&[][..], Vec::as_slice);
+        let found = Proportion { hits: finds.len(), runs: self.ends.len() };
+        let timed: Option<Vec<_>> =
+            finds.iter().map(|&(first, end)| Some((first?.max(0.0), end))).collect();
+        (found.runs > 0).then(|| (found, timed.map(|finds| Search::new(&self.ends, finds))))
+    }
+}
+
+/// When a run lost the time that the others had. One that ended by itself or spent its requests
+/// lost none: it would not have found the defect later either, and censoring its miss at its own
+/// end would make giving up early look like speed.
+fn cut_short(run: &Run, longest_budget: f64) -> Option<f64> {
+    match run.status {
+        Status::TargetDied => run.duration,
+        Status::Budget => run.budget.seconds.filter(|seconds| *seconds < longest_budget),
+        _ => None,
+    }
+}
+
+fn of_defect(cells: &[Trials], defect: usize, baseline: usize, horizon: f64) -> DefectHits {
+    let trials: Vec<_> = cells.iter().map(|cell| cell.of(defect)).collect();
     let hits = |fuzzer: usize| {
         let (found, times) = trials[fuzzer].as_ref()?;
-        let baseline = trials[study.baseline].as_ref().filter(|_| fuzzer != study.baseline);
+        let baseline = trials[baseline].as_ref().filter(|_| fuzzer != baseline);
         let against_baseline = baseline.map(|(theirs, their_times)| HitTest {
             fisher: stats::fisher(*found, *theirs),
             fisher_holm: 1.0,
@@ -91,17 +140,4 @@ fn of_defect(study: &Study, cells: &[Vec<&Run>], defect: usize, horizon: f64) ->
         test.fisher_holm = p;
     }
     DefectHits { defect, by_fuzzer }
-}
-
-fn observation(run: &Run, defect: usize, horizon: f64) -> Option<Observation> {
-    if let Some(find) = run.find(defect) {
-        return Some(Observation { time: find.first?.max(0.0), found: true });
-    }
-    // A fuzzer that ended by itself would not have found the defect later either. Censoring its
-    // miss at its own end would make giving up early look like speed.
-    let was_stopped = matches!(run.status, Status::Budget | Status::TargetDied);
-    Some(Observation {
-        time: run.duration.filter(|_| was_stopped).unwrap_or(horizon),
-        found: false,
-    })
 }

@@ -1,5 +1,7 @@
 //! Every metric of a run. A new one needs only an entry in [`compare_all`].
 
+use std::collections::HashSet;
+
 use rayon::prelude::*;
 use wafp_formats::Moment;
 
@@ -61,10 +63,11 @@ pub fn compare_all(study: &Study) -> Vec<Comparison> {
     });
     let grid = &study.grid;
     // A run that found nothing has 0 groups even where no Sentry server made any.
+    let grouped = study.services.iter().filter(|service| service.groups > Some(0));
+    let grouped: HashSet<&str> = grouped.map(|service| service.name.as_str()).collect();
     let mut by_group = found(|run| run.findings.groups);
     for (groups, run) in by_group.iter_mut().zip(&study.runs) {
-        let service = study.services.iter().find(|service| service.name == run.target.base());
-        *groups = groups.filter(|_| service.is_some_and(|service| service.groups > Some(0)));
+        *groups = groups.filter(|_| grouped.contains(run.target.base()));
     }
 
     #[rustfmt::skip]

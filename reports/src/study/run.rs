@@ -149,10 +149,6 @@ impl Run {
         self.finds.iter().filter(|find| !find.is_bare)
     }
 
-    pub fn find(&self, defect: usize) -> Option<&Find> {
-        self.finds.binary_search_by_key(&defect, |find| find.defect).ok().map(|at| &self.finds[at])
-    }
-
     pub fn last_find(&self) -> Option<f64> {
         let reached =
             self.traffic.iter().flat_map(|t| [&t.reached_2xx, &t.reached_5xx]).flatten().flatten();
@@ -171,8 +167,8 @@ impl Run {
 
     /// Whether anything tells which answers it got.
     pub fn shows_answers(&self) -> bool {
-        let is_told =
-            self.failures.is_some() || self.traffic.is_some() || self.findings.bare_5xx > 0;
+        // Having found some must not decide this, or only the runs with 0 would leave the mean.
+        let is_told = self.failures.is_some() || self.reports.is_some() || self.traffic.is_some();
         is_told && self.shows_defects()
     }
 }

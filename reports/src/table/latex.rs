@@ -19,19 +19,43 @@ const SHRINK_TO_FIT: &str = r"\ifdim\wd0>\linewidth \sbox0{\resizebox{\linewidth
 \usebox0
 ";
 
+/// From the easiest to read to the narrowest.
+#[derive(Clone, Copy, PartialEq)]
+enum Headings {
+    Whole,
+    Broken,
+    Turned,
+}
+
+impl Headings {
+    fn lines(self, text: &str) -> Vec<String> {
+        if self == Self::Whole {
+            vec![shorten(text, LONGEST_TEXT).into()]
+        } else {
+            heading_lines(text)
+        }
+    }
+}
+
 impl Table {
     pub fn latex(&self) -> String {
-        // Smaller type is a lesser evil than headings on their side.
-        let upright = self.width(true) * SMALLER <= PAGE_WIDTH;
-        let width = self.width(upright);
-        let wide = width * SMALLER > COLUMN_WIDTH;
+        let narrowest_upright = self.width(Headings::Broken) * SMALLER;
+        let wide = narrowest_upright > COLUMN_WIDTH;
         let available = if wide { PAGE_WIDTH } else { COLUMN_WIDTH };
+        // Smaller type is a lesser evil than headings on their side.
+        let headings = if self.width(Headings::Whole) <= available {
+            Headings::Whole
+        } else if narrowest_upright <= available {
+            Headings::Broken
+        } else {
+            Headings::Turned
+        };
+        let width = self.width(headings);
         let crowded = width > available || self.rows().count() > 40;
         let (size, scale) = if crowded { ("scriptsize", 7.0 / 8.0) } else { ("footnotesize", 1.0) };
         let room = (available - width * scale) / self.columns() as f64;
         let padding = (GUTTER + room).clamp(5.0, 12.0) / 2.0;
-        let mut setup =
-            format!("\\smallskip\\{size}\\setlength{{\\tabcolsep}}{{{padding:.1}pt}}\n");
+        let mut setup = format!("\\medskip\\{size}\\setlength{{\\tabcolsep}}{{{padding:.1}pt}}\n");
         if self.widest_aside() > 0.0 {
             let width = self.widest_aside() / 8.0;
             setup += &format!(
@@ -53,7 +77,7 @@ impl Table {
                 format!("\\addtocounter{{table}}{{-1}}\\caption[]{{{title} (continued).}}")
             };
             let foot: &[Row] = if number + 1 == parts.len() { &self.foot } else { &[] };
-            let tabular = self.tabular(part, foot, upright);
+            let tabular = self.tabular(part, foot, headings);
             let body = format!("{caption}\n{setup}\\sbox0{{{tabular}}}\n{SHRINK_TO_FIT}");
             latex += &float("table", wide, &body);
             // LaTeX can hold only so many floats.
@@ -79,7 +103,7 @@ impl Table {
         parts
     }
 
-    fn tabular(&self, body: &[Vec<Row>], foot: &[Row], upright: bool) -> String {
+    fn tabular(&self, body: &[Vec<Row>], foot: &[Row], headings: Headings) -> String {
         let asides = self.aside_columns();
         let lines = |rows: &[Row]| {
             let line = |row: &Row| {
@@ -92,8 +116,8 @@ impl Table {
         let alignment = "l".repeat(self.labels) + &"r".repeat(self.columns() - self.labels);
         let mut latex = format!("\\begin{{tabular}}{{@{{}}{alignment}@{{}}}}\n\\toprule\n");
         for row in &self.head {
-            let headings = placed(row).map(|(at, cell)| heading(cell, at < self.labels, upright));
-            latex += &(headings.collect::<Vec<_>>().join(" & ") + " \\\\\n");
+            let cells = placed(row).map(|(at, cell)| heading(cell, at < self.labels, headings));
+            latex += &(cells.collect::<Vec<_>>().join(" & ") + " \\\\\n");
             for (at, cell) in
                 placed(row).filter(|(_, cell)| cell.columns() > 1 && !cell.text.is_empty())
             {
@@ -113,7 +137,7 @@ impl Table {
         asides.map(|aside| 0.8 * text_width(aside) + 6.5).fold(0.0, f64::max)
     }
 
-    fn width(&self, upright_headings: bool) -> f64 {
+    fn width(&self, headings: Headings) -> f64 {
         let (asides, aside_width) = (self.aside_columns(), self.widest_aside());
         let mut widths = vec![0.0_f64; self.columns()];
         for (at, cell) in self.rows().flat_map(|row| placed(row)) {
@@ -122,8 +146,8 @@ impl Table {
         }
         for (at, cell) in self.head.iter().flat_map(|row| placed(row)) {
             let longest =
-                heading_lines(&cell.text).iter().map(|line| text_width(line)).fold(0.0, f64::max);
-            if upright_headings || at < self.labels {
+                headings.lines(&cell.text).iter().map(|line| text_width(line)).fold(0.0, f64::max);
+            if headings != Headings::Turned || at < self.labels {
                 widths[at] = widths[at].max(longest / cell.columns() as f64);
             }
         }
@@ -136,8 +160,8 @@ fn text_width(text: &str) -> f64 {
     text.chars().take(LONGEST_TEXT).map(width).sum()
 }
 
-fn heading(cell: &Cell, is_label: bool, upright: bool) -> String {
-    let lines: Vec<_> = heading_lines(&cell.text).iter().map(|line| escape(line)).collect();
+fn heading(cell: &Cell, is_label: bool, headings: Headings) -> String {
+    let lines: Vec<_> = headings.lines(&cell.text).iter().map(|line| escape(line)).collect();
     let stacked = |side: char| match lines.len() {
         0 | 1 => lines.concat(),
         _ => format!(
@@ -149,7 +173,7 @@ fn heading(cell: &Cell, is_label: bool, upright: bool) -> String {
         format!("\\multicolumn{{{}}}{{c}}{{{}}}", cell.columns(), stacked('c'))
     } else if is_label {
         stacked('l')
-    } else if upright {
+    } else if headings != Headings::Turned {
         stacked('r')
     } else {
         format!("\\multicolumn{{1}}{{c}}{{\\rotatebox{{90}}{{{}}}}}", stacked('l'))

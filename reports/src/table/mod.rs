@@ -102,6 +102,13 @@ impl Gap {
         }
     }
 
+    /// A sentence to append to a caption, or nothing.
+    pub fn legend(gaps: impl IntoIterator<Item = Self>) -> String {
+        let explain = |gap: Self| format!("“{}”: {}", gap.sign(), gap.meaning());
+        let legend: Vec<_> = gaps.into_iter().map(explain).collect();
+        if legend.is_empty() { String::new() } else { format!(" {}.", legend.join("; ")) }
+    }
+
     fn meaning(self) -> &'static str {
         match self {
             Self::Crashed => "crashed in every run",
@@ -120,13 +127,7 @@ impl Table {
             cells.any(|cell| cell.style == Style::Remark && cell.text == gap.sign())
         };
         let gaps = [Gap::Crashed, Gap::NoneCounted, Gap::Unknown, Gap::NotRun];
-        let explain = |gap: Gap| format!("“{}”: {}", gap.sign(), gap.meaning());
-        let legend: Vec<_> = gaps.into_iter().filter(used).map(explain).collect();
-        if legend.is_empty() {
-            self.method.clone()
-        } else {
-            format!("{} {}.", self.method, legend.join("; "))
-        }
+        self.method.clone() + &Gap::legend(gaps.into_iter().filter(used))
     }
 
     fn columns(&self) -> usize {

@@ -25,26 +25,29 @@ impl Table {
         text
     }
 
-    /// A table of means for a terminal, where a star marks what is bold elsewhere. A table wider than `width` is
-    /// cut into panels.
+    /// A table of means for a terminal, where a star marks what is bold elsewhere. A table wider
+    /// than `width` has its headings broken, and is then cut into panels.
     pub fn terminal(&self, width: usize) -> String {
         const GUTTER: &str = "  ";
         let cell = |cell: &Cell| {
             let star = if cell.style == Style::Bold { "*" } else { "" };
             format!("{star}{}", shorten(&cell.text, 40))
         };
-        let headings: Vec<_> = self.flat_head().iter().map(|name| heading_lines(name)).collect();
-        let from_below = |line: usize| {
-            let text = |lines: &Vec<String>| lines.iter().nth_back(line).cloned();
-            headings.iter().map(|lines| text(lines).unwrap_or_default()).collect()
-        };
-        let mut lines = vec![from_below(1), from_below(0)];
-        let (sentences, rows): (Vec<_>, Vec<_>) =
-            self.rows().partition(|row| row.iter().any(|cell| cell.extra_columns > 0));
-        lines.extend(rows.iter().map(|row| self.fields(row, cell)));
-        let widths = widths(&lines);
         let needs =
             |columns: &[usize]| columns.iter().map(|width| width + GUTTER.len()).sum::<usize>();
+        let (sentences, rows): (Vec<_>, Vec<_>) =
+            self.rows().partition(|row| row.iter().any(|cell| cell.extra_columns > 0));
+        let head = self.flat_head();
+        let mut lines = vec![head.iter().map(|name| shorten(name, 40).into()).collect()];
+        lines.extend(rows.iter().map(|row| self.fields(row, cell)));
+        if needs(&widths(&lines)) > width {
+            let from_below = |line: usize| {
+                let text = |name: &String| heading_lines(name).into_iter().nth_back(line);
+                head.iter().map(|name| text(name).unwrap_or_default()).collect()
+            };
+            lines.splice(..1, [from_below(1), from_below(0)]);
+        }
+        let widths = widths(&lines);
 
         let ranks = if self.aside_columns().contains(&true) { " (rank), * best" } else { "" };
         let mut text = format!("{}: mean{ranks}\n", self.title);

@@ -1,13 +1,10 @@
 //! Each fuzzer against the baseline.
 
+use super::several::{Columns, Entry};
 use super::{TOO_FEW, explain_too_few, leading_to_runs, target_cell};
 use crate::comparison::{Comparison, Gap, Grid};
-use crate::table::{Cell, Row, Table};
+use crate::table::{Cell, Table};
 use crate::words::p_value;
-
-const STATISTICS: [&str; 3] = ["Â₁₂", "p", "Holm"];
-/// With more rivals than this, a target's statistics go below each other.
-const MOST_SIDE_BY_SIDE: usize = 4;
 
 pub fn against_baseline(grid: &Grid, comparison: &Comparison, baseline: usize) -> Option<Table> {
     let rivals: Vec<usize> = (0..grid.fuzzers.len()).filter(|fuzzer| *fuzzer != baseline).collect();
@@ -32,56 +29,34 @@ pub fn against_baseline(grid: &Grid, comparison: &Comparison, baseline: usize) -
                 [gap.map_or_else(Cell::default, Cell::gap), Cell::default(), Cell::default()]
             }
         };
-        cells.map(|cell| leading_to_runs(grid, cell, target, rival))
+        cells.map(|cell| leading_to_runs(grid, cell, target, rival)).into()
     };
     let (targets, without): (Vec<usize>, Vec<usize>) = (0..grid.targets.len())
         .partition(|target| comparison.targets[*target].samples[baseline].is_ok());
     if targets.is_empty() {
         return None;
     }
-    let names = rivals.iter().map(|rival| Cell::new(&grid.fuzzers[*rival]).runs(None, *rival));
-    let row = |labels: &[Cell], rest: &mut dyn Iterator<Item = Cell>| -> Row {
-        labels.iter().cloned().chain(rest).collect()
+    let entry = |&target: &usize| Entry {
+        labels: vec![target_cell(grid, target)],
+        cells: rivals.iter().map(|&rival| cells(target, rival)).collect(),
     };
-
-    let mut table = if rivals.len() <= MOST_SIDE_BY_SIDE {
-        let line = |&target: &usize| {
-            row(&[target_cell(grid, target)], &mut rivals.iter().flat_map(|&r| cells(target, r)))
-        };
-        let head = vec![
-            row(&[Cell::default()], &mut names.map(|name| name.spanning(STATISTICS.len()))),
-            row(&[Cell::new("Target")], &mut rivals.iter().flat_map(|_| STATISTICS.map(Cell::new))),
-        ];
-        Table {
-            head,
-            labels: 1,
-            body: vec![targets.iter().map(line).collect()],
-            ..Table::default()
-        }
-    } else {
-        let group = |&target: &usize| {
-            let line = |(place, statistic): (usize, &&str)| {
-                let labels = [target_cell(grid, target), Cell::new(statistic)];
-                row(&labels, &mut rivals.iter().map(|&rival| cells(target, rival)[place].clone()))
-            };
-            STATISTICS.iter().enumerate().map(line).collect()
-        };
-        let head = vec![row(&["Target", "Statistic"].map(Cell::new), &mut names.into_iter())];
-        Table { head, labels: 2, body: targets.iter().map(group).collect(), ..Table::default() }
-    };
+    let columns =
+        Columns { labels: &["Target"], fuzzers: &rivals, statistics: &["Â₁₂", "p", "Holm"] };
+    let mut table = columns.table(grid, &Vec::from_iter(targets.iter().map(entry)));
     let (metric, name) = (&comparison.metric, &grid.fuzzers[baseline]);
     table.name = format!("{}_against_baseline", metric.file_stem());
     table.title = format!("{}: each fuzzer against {name}", metric.title);
-    table.method = "Â₁₂ is the chance that a run of the fuzzer has a higher value than a run of the baseline, ties \
-        counting half. p is that of the two-sided Mann-Whitney test, and Holm is p adjusted for all pairs of \
-        fuzzers on the target. Â₁₂ is bold where that is at most 0.05."
-        .into();
+    table.method = format!(
+        "Â₁₂ is the chance that a run of the fuzzer has a higher value than a run of {name}, ties \
+         counting half. p is that of the two-sided Mann-Whitney test. Holm is p adjusted for all \
+         pairs of fuzzers on the target, and Â₁₂ is bold where Holm is at most 0.05."
+    );
     if without
         .iter()
         .any(|target| comparison.targets[*target].samples.iter().any(|s| *s != Err(Gap::NotRun)))
     {
         let names: Vec<_> = without.iter().map(|target| &grid.targets[*target]).collect();
-        table.method += &format!(" The baseline has no value on {}.", crate::words::list(&names));
+        table.method += &format!(" {name} has no value on {}.", crate::words::list(&names));
     }
     Some(explain_too_few(table))
 }

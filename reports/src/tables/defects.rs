@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::{TOO_FEW, by_fuzzer, explain_too_few, leading_to_runs, target_cell};
+use super::several::{Columns, Entry};
+use super::{TOO_FEW, explain_too_few, leading_to_runs, target_cell};
 use crate::comparison::Gap;
 use crate::stats::ALPHA;
 use crate::study::{DefectHits, Hits, Study, sole_finder};
@@ -14,11 +15,11 @@ use crate::words::{amount, fixed, p_value};
 const MOST_DEFECTS: usize = 500;
 
 /// Keeps the items with the highest `merit`, in their order, and says so in the caption.
-fn keep_most<T>(items: Vec<T>, table: &mut Table, merit: impl Fn(&T) -> usize) -> Vec<T> {
+fn keep_most<T>(items: Vec<T>, method: &mut String, merit: impl Fn(&T) -> usize) -> Vec<T> {
     if items.len() <= MOST_DEFECTS {
         return items;
     }
-    table.method += &format!(
+    *method += &format!(
         " Of {}, these are the {MOST_DEFECTS} that most runs find.",
         fixed(items.len() as f64, 0)
     );
@@ -53,25 +54,30 @@ pub fn defect_list(study: &Study) -> Option<Table> {
         vec![
             Cell::new(&defect.service),
             Cell::new(study.defect_name(*index, 48)).defect(*index),
-            Cell::new(&defect.location),
+            Cell::new(without_install_folder(&defect.location)),
             sole,
             Cell::new(finders.len()).defect(*index),
             Cell::new(fixed(runs(all) as f64, 0)).defect(*index),
         ]
     };
     let defects =
-        keep_most(study.by_defect().into_iter().collect(), &mut table, |(_, all)| runs(all));
+        keep_most(study.by_defect().into_iter().collect(), &mut table.method, |(_, all)| runs(all));
     let services =
         defects.chunk_by(|a, b| study.defects[a.0].service == study.defects[b.0].service);
     table.body = services.map(|defects| defects.iter().map(row).collect()).collect();
     (!defects.is_empty()).then_some(table)
 }
 
-/// A row's name, and what it shows of one fuzzer's hits.
+/// Where Python installed a package says nothing, and would push the rest off the page.
+fn without_install_folder(location: &str) -> &str {
+    location.rsplit_once("-packages/").map_or(location, |(_, rest)| rest)
+}
+
+/// A statistic's name, and what it shows of one fuzzer's hits.
 type Statistic = (&'static str, fn(&Hits) -> Cell);
 
-/// Fills the table with a group of rows for each defect on each target.
-fn per_defect(study: &Study, mut table: Table, statistics: &[Statistic]) -> Option<Table> {
+/// A table with no name yet, of each defect on each target.
+fn per_defect(study: &Study, mut method: String, statistics: &[Statistic]) -> Option<Table> {
     let grid = &study.grid;
     let tests = || {
         study
@@ -79,42 +85,42 @@ fn per_defect(study: &Study, mut table: Table, statistics: &[Statistic]) -> Opti
             .flat_map(|(_, hits)| hits.by_fuzzer.iter().flatten())
             .flat_map(|h| &h.against_baseline)
     };
-    // The last statistic is a test, whose rows would say nothing.
+    // The last statistic is a test, which would say nothing.
     let can_test = tests().any(|test| test.enough_runs);
     let statistics = &statistics[..statistics.len() - usize::from(!can_test)];
     if !can_test && grid.fuzzers.len() > 1 {
-        table.method += " There are too few runs for a test, which needs about four on each side.";
+        method += " There are too few runs for a test, which needs about four on each side.";
     }
-    let group = |&(target, hits): &(usize, &DefectHits)| {
-        let row = |(name, show): &Statistic| {
-            let cell = |(fuzzer, hits): (usize, &Option<Hits>)| {
-                let gap = || {
-                    if *name == statistics[0].0 {
-                        Cell::gap(grid.cells[target][fuzzer].gap())
-                    } else {
-                        Cell::default()
-                    }
-                };
-                leading_to_runs(grid, hits.as_ref().map_or_else(gap, show), target, fuzzer)
+    let entry = |&(target, hits): &(usize, &DefectHits)| {
+        let cells = |(fuzzer, hits): (usize, &Option<Hits>)| {
+            let cell = |(place, (_, show)): (usize, &Statistic)| match hits {
+                Some(hits) => show(hits),
+                None if place == 0 => Cell::gap(grid.cells[target][fuzzer].gap()),
+                None => Cell::default(),
             };
-            let defect = Cell::new(study.defect_name(hits.defect, 22)).defect(hits.defect);
-            let labels = [target_cell(grid, target), defect, Cell::new(name)];
-            labels.into_iter().chain(hits.by_fuzzer.iter().enumerate().map(cell)).collect()
+            let cells = statistics.iter().enumerate().map(cell);
+            cells.map(|cell| leading_to_runs(grid, cell, target, fuzzer)).collect()
         };
-        statistics.iter().map(row).collect()
+        let defect = Cell::new(study.defect_name(hits.defect, 22)).defect(hits.defect);
+        Entry {
+            labels: vec![target_cell(grid, target), defect],
+            cells: hits.by_fuzzer.iter().enumerate().map(cells).collect(),
+        }
     };
-    let defects = keep_most(study.found().collect(), &mut table, |(_, hits)| runs_that_find(hits));
-    table.body = defects.iter().map(group).collect();
-    (!defects.is_empty()).then(|| explain_too_few(table))
+    let defects = keep_most(study.found().collect(), &mut method, |(_, hits)| runs_that_find(hits));
+    let columns = Columns {
+        labels: &["Target", "Defect"],
+        fuzzers: &Vec::from_iter(0..grid.fuzzers.len()),
+        statistics: &Vec::from_iter(statistics.iter().map(|(name, _)| *name)),
+    };
+    let table = columns.table(grid, &Vec::from_iter(defects.iter().map(entry)));
+    (!defects.is_empty()).then(|| explain_too_few(Table { method, ..table }))
 }
 
-const LABELS: [&str; 3] = ["Target", "Defect", "Statistic"];
-
 pub fn hit_rates(study: &Study) -> Option<Table> {
-    let mut table = by_fuzzer(&study.grid, "hit_rates", "Hit rates", &LABELS);
-    table.method = format!(
+    let method = format!(
         "The percentage of counted runs that find the defect, with Wilson's 95% interval. p is that of Fisher's \
-         exact test against {}, bold if it is at most 0.05 after Holm's adjustment within the row.",
+         exact test against {}, bold if it is at most 0.05 after Holm's adjustment within the defect.",
         study.grid.fuzzers[study.baseline]
     );
     let interval = |hits: &Hits| {
@@ -128,18 +134,16 @@ pub fn hit_rates(study: &Study) -> Option<Table> {
         Some(_) => Cell::remark(TOO_FEW),
         None => Cell::default(),
     };
-    per_defect(
-        study,
-        table,
-        &[("Rate", |hits| Cell::new(hits.found.percent())), ("Interval", interval), ("p", fisher)],
-    )
+    let rate = |hits: &Hits| Cell::new(hits.found.percent());
+    let table =
+        per_defect(study, method, &[("Rate", rate), ("Interval", interval), ("p", fisher)])?;
+    Some(Table { name: "hit_rates".into(), title: "Hit rates".into(), ..table })
 }
 
 pub fn time_to_find(study: &Study) -> Option<Table> {
     let all = || study.found().flat_map(|(_, hits)| hits.by_fuzzer.iter().flatten());
     all().find(|hits| hits.found.hits > 0 && hits.time.is_some())?;
-    let mut table = by_fuzzer(&study.grid, "time_to_find", "Seconds to the first find", &LABELS);
-    table.method = format!(
+    let method = format!(
         "Kaplan-Meier estimates with misses censored: the median (“∞” if fewer than half of the runs find the \
          defect), and the mean restricted to the target's budget or longest run. p is that of the log-rank test \
          against {}, unadjusted.",
@@ -161,7 +165,8 @@ pub fn time_to_find(study: &Study) -> Option<Table> {
         Some((false, _)) => Cell::remark(TOO_FEW),
         _ => Cell::default(),
     };
-    per_defect(study, table, &[("Median", median), ("Mean", mean), ("p", log_rank)])
+    let table = per_defect(study, method, &[("Median", median), ("Mean", mean), ("p", log_rank)])?;
+    Some(Table { name: "time_to_find".into(), title: "Seconds to the first find".into(), ..table })
 }
 
 pub fn identity(study: &Study) -> Table {

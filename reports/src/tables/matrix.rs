@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{by_fuzzer, by_target};
-use crate::comparison::{Comparison, Grid, OnTarget};
+use crate::comparison::{Comparison, Grid, OnTarget, Runs};
 use crate::metric::Unit;
 use crate::stats::Sample;
 use crate::study::Study;
@@ -127,21 +127,24 @@ pub fn with_totals(mut table: Table, study: &Study, bare: bool) -> Table {
     };
     let all = || (0..study.hits.len()).flat_map(of_kind);
     let distinct = |defects: BTreeSet<usize>| Cell::new(words::fixed(defects.len() as f64, 0));
+    // Where no run could have shown any, there is no total rather than 0.
+    let could_show =
+        |runs: &Runs| runs.counted.iter().any(|run| !bare || study.runs[*run].shows_answers());
     let of_fuzzer = |fuzzer: usize| {
-        let shows = |run: &usize| !bare || study.runs[*run].shows_answers();
-        if !study.grid.column(fuzzer).flat_map(|runs| &runs.counted).any(shows) {
+        if !study.grid.column(fuzzer).any(could_show) {
             return Cell::default();
         }
-        let found = all().filter(|hits| hits.finders().any(|finder| finder == fuzzer));
+        let found = all().filter(|hits| hits.is_found_by(fuzzer));
         distinct(found.map(|hits| hits.defect).collect()).runs(None, fuzzer)
     };
     let totals = (0..study.grid.fuzzers.len()).map(of_fuzzer);
     table.foot.insert(0, std::iter::once(Cell::new("Total")).chain(totals).collect());
-    let of_target =
-        |target: usize| match study.grid.cells[target].iter().all(|runs| runs.counted.is_empty()) {
-            true => Cell::default(),
-            false => distinct(of_kind(target).map(|hits| hits.defect).collect()).runs(target, None),
-        };
+    let of_target = |target: usize| {
+        if !study.grid.cells[target].iter().any(could_show) {
+            return Cell::default();
+        }
+        distinct(of_kind(target).map(|hits| hits.defect).collect()).runs(target, None)
+    };
     table = with_column(table, "Total", of_target);
     table.method += " Totals count each once over all counted runs.";
     table.foot[0].pop();

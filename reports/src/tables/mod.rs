@@ -5,6 +5,7 @@ mod defects;
 mod matrix;
 mod outcomes;
 mod reports;
+mod several;
 mod targets;
 
 pub use baseline::against_baseline;
