@@ -2,12 +2,10 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
 use wafp_formats::{ExchangeError, KeptRequest, Recorded, Request, layout, path_of};
-use wafp_ingest::input::{Problems, Record, RunPath, scan_lines};
 
+use crate::access_log::{self, AccessLine};
 use crate::{Status, Step};
 
 #[derive(Default)]
@@ -75,40 +73,31 @@ impl History {
         }
     }
 
-    /// Reads the lines of the target's log that are in the Common Log Format, or close to it.
+    /// For a run whose traffic was not recorded.
     pub fn from_access_log(run: &Path) -> Self {
-        let log = RunPath::new(run).join(layout::TARGET_DIR).join(layout::STDOUT);
         let mut history = Self::default();
-        let parse = |line: Record| Ok::<_, String>(access_line(line.bytes));
-        let take = |(step, status): (Step, Status)| {
-            let whole = matches!(&*step.method, "GET" | "HEAD" | "OPTIONS" | "TRACE" | "DELETE");
+        let take = |line: AccessLine| {
+            if line.method == "GET" && !line.status.is_failure() {
+                history.read.insert(path_of(line.target).to_owned());
+                return;
+            }
+            let request = Request::new(line.method, line.target, None::<(&str, &str)>, b"");
+            let is_safe = matches!(line.method, "GET" | "HEAD" | "OPTIONS" | "TRACE");
+            let whole = !request.truncated && (is_safe || line.method == "DELETE");
+            let (step, status) = (Step::new(&request), line.status);
             if status.is_failure() {
                 let writes_before = history.writes.len();
                 let failure =
                     Failure { step, whole, status, body: None, span: None, writes_before };
                 history.failures.push(failure);
-            } else if step.method == "GET" {
-                history.read.insert(path_of(&step.target).to_owned());
-            } else if !whole || step.method == "DELETE" {
+            } else if !is_safe {
                 history.writes.push(Write { step, whole, answer: None });
             }
         };
         // Reading the run has already named what is wrong with its log.
-        scan_lines(&log, &mut Problems::default(), parse, take);
+        access_log::read(&run.join(layout::TARGET_DIR).join(layout::STDOUT), take).ok();
         history
     }
-}
-
-fn access_line(line: &[u8]) -> Option<(Step, Status)> {
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
-        // Werkzeug colours the request. A backslash is the log's escape, not what was sent.
-        let pattern = r#""(?:\x1b\[[0-9;]*m)*([A-Z]+) (/[!-\[\]-~]*) HTTP/[0-9.]+(?:\x1b\[0m)?" ([25][0-9]{2})(?: |\r?$)"#;
-        Regex::new(pattern).expect("a valid pattern")
-    });
-    let (_, parts) = PATTERN.captures(line)?.extract();
-    let [method, target, status] = parts.map(|part| str::from_utf8(part).unwrap_or_default());
-    let request = Request::new(method, target, None::<(&str, &str)>, b"");
-    Some((Step::new(&request), Status(status.parse().ok()?)))
 }
 
 #[cfg(test)]
@@ -116,14 +105,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn access_lines_of_gunicorn_uvicorn_and_werkzeug_are_read_without_credentials() {
-        for line in [
-            r#"web_1  | 10.0.0.1 - - [02/Jan/2027:08:40:03 +0000] "DELETE /a/6?token=s HTTP/1.1" 204 0"#,
-            r#"INFO:     10.0.0.1:5 - "DELETE /a/6?token=s HTTP/1.1" 204 No Content"#,
-            "10.0.0.1 - - [x] \"\x1b[35m\x1b[1mDELETE /a/6?token=s HTTP/1.1\x1b[0m\" 204 -",
-        ] {
-            let (step, status) = access_line(line.as_bytes()).unwrap();
-            assert_eq!((&*step.to_string(), status), ("DELETE /a/6?token=[Filtered]", Status(204)));
-        }
+    fn a_log_gives_no_credential_and_says_what_was_cut() {
+        let run = tempfile::tempdir().unwrap();
+        let log: String = ["/a?token=s".to_owned(), "/a".repeat(10_000)]
+            .map(|target| format!("::1 - - [x] \"GET {target} HTTP/1.1\" 500 0\n"))
+            .concat();
+        std::fs::create_dir(run.path().join("target")).unwrap();
+        std::fs::write(run.path().join("target/stdout.txt"), log).unwrap();
+        let failures = History::from_access_log(run.path()).failures;
+        assert_eq!(failures[0].step.target, "/a?token=[Filtered]");
+        assert_eq!((failures[0].whole, failures[1].whole), (true, false));
     }
 }

@@ -3,6 +3,7 @@
 //! [`harvest`] turns runs into [`Defect`]s, a [`Suite`] keeps them, and a [`Replayer`] sends their
 //! *cases*. A case is one request, after the *setup* that it needs, and the answer to expect.
 
+mod access_log;
 mod case;
 mod harvest;
 mod history;
