@@ -6,6 +6,7 @@ mod exit;
 mod folders;
 mod running;
 mod selection;
+mod signal;
 mod terminal;
 
 pub use exit::{Outcome, exit_code};

@@ -11,7 +11,7 @@ use wafp_runner::{
     Budget, CancellationToken, Catalog, Cpus, Limits, Memory, Progress, Runner, Seconds, Settings,
 };
 
-use crate::commands::relay::stop_signal;
+use crate::signal::stop_signal;
 use crate::terminal;
 
 #[derive(clap::Args)]

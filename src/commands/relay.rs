@@ -5,6 +5,7 @@ use tokio::net::TcpListener;
 use url::Url;
 use wafp_relay::{Mutator, Notice, Options, Relay, Upstream};
 
+use crate::signal::stop_signal;
 use crate::{Outcome, terminal};
 
 /// Passes a client's traffic to a service unchanged, and records it
@@ -105,23 +106,4 @@ async fn relay(args: Args) -> anyhow::Result<Outcome> {
             Ok(Outcome::DoneInPart)
         }
     }
-}
-
-/// Listens from now on, so that no signal can end the process with lines unwritten.
-#[cfg(unix)]
-pub(crate) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-pub(crate) fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
 }

@@ -6,8 +6,8 @@ use anyhow::Context;
 use wafp_runner::{CancellationToken, Progress, Runner, Settings};
 use wafp_server::{Config, Event, Options, Server};
 
-use crate::commands::relay::stop_signal;
 use crate::running::{CatalogArgs, announce, describe};
+use crate::signal::stop_signal;
 use crate::{Outcome, terminal};
 
 /// Keeps fuzzing your own services, at the newest commit that GitHub's webhook announces
