@@ -191,5 +191,8 @@ fn record_unreachable(shared: &Shared, began: Instant, mut bytes: &[u8]) {
     let Some(recorder) = &shared.recorder else { return };
     let mut framer = Framer::for_requests(0);
     while framer.next(&mut bytes) == Some(Step::Begin) {}
-    recorder.record(began, &framer.take(), &Message::default(), Some(ExchangeError::Unreachable));
+    let (request, error) = (framer.take(), Some(ExchangeError::Unreachable));
+    if !recorder.record(began, &request, &Message::default(), error) {
+        shared.gate.close();
+    }
 }

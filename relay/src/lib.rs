@@ -9,6 +9,7 @@ mod framer;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod gate;
+mod mask;
 mod message;
 mod mutate;
 mod record;

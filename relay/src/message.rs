@@ -91,3 +91,9 @@ pub fn header(line: &[u8]) -> Option<(&[u8], &[u8])> {
     let colon = memchr(b':', line)?;
     Some((&line[..colon], line[colon + 1..].trim_ascii()))
 }
+
+/// A header line with another value.
+pub fn with_value(line: &[u8], value: &[u8]) -> Vec<u8> {
+    let name = header(line).map_or(line, |(name, _)| name);
+    [name, b": ", value, &line[without_line_end(line).len()..]].concat()
+}

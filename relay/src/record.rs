@@ -10,16 +10,15 @@ use std::time::Instant;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
 use wafp_formats::{
-    AtPath, Exchange, ExchangeError, FileError, MASK, Request, ResponseStart, is_secret,
-    mask_secrets,
+    AtPath, Exchange, ExchangeError, FileError, Request, ResponseStart, mask_secrets,
 };
 
-use crate::message::{Message, header, lines, without_line_end};
+use crate::mask::masked;
+use crate::message::Message;
 
 pub const KEPT_REQUEST_BODY_BYTES: usize = 16 << 10;
 pub const KEPT_RESPONSE_BODY_BYTES: usize = 2 << 10;
 const KEPT_TARGET_BYTES: usize = 16 << 10;
-const BUFFER_BYTES: usize = 64 << 10;
 
 pub struct Recorder {
     path: PathBuf,
@@ -30,8 +29,8 @@ pub struct Recorder {
 
 struct Output {
     file: File,
-    /// Whole lines only.
-    buffer: Vec<u8>,
+    /// Kept from line to line for its memory.
+    line: Vec<u8>,
     failure: Option<io::Error>,
 }
 
@@ -40,21 +39,22 @@ impl Recorder {
     pub fn open(path: &Path) -> Result<Self, FileError> {
         let file = File::options().create(true).append(true).open(path).at(path)?;
         // A line that a full disk cut short must not spoil the next one.
-        let buffer = if ends_within_line(path).unwrap_or(false) { vec![b'\n'] } else { Vec::new() };
+        let line = if ends_within_line(path).unwrap_or(false) { vec![b'\n'] } else { Vec::new() };
         Ok(Self {
             path: path.to_owned(),
             start: (Instant::now(), Timestamp::now()),
-            output: Mutex::new(Output { file, buffer, failure: None }),
+            output: Mutex::new(Output { file, line, failure: None }),
         })
     }
 
+    /// Returns whether this line and all before it are in the file.
     pub fn record(
         &self,
         began: Instant,
         request: &Message,
         response: &Message,
         error: Option<ExchangeError>,
-    ) {
+    ) -> bool {
         let micros = self.start.1.as_microsecond() + (began - self.start.0).as_micros() as i64;
         let exchange = Exchange {
             time: Timestamp::UNIX_EPOCH + SignedDuration::from_micros(micros),
@@ -62,38 +62,23 @@ impl Recorder {
             error,
             ..describe(request, response, error)
         };
-        let mut output = self.output();
-        serde_json::to_writer(&mut output.buffer, &exchange).expect("plain data, to memory");
-        output.buffer.push(b'\n');
-        // Writing here lets a slow disk slow the traffic, where a queue would fill the memory.
-        if output.buffer.len() >= BUFFER_BYTES {
-            output.flush();
+        let Output { file, line, failure } = &mut *self.output();
+        if failure.is_none() {
+            serde_json::to_writer(&mut *line, &exchange).expect("plain data, to memory");
+            line.push(b'\n');
+            // With no buffer or queue, a kill loses no line and a slow disk slows the traffic.
+            *failure = file.write_all(line).err();
+            line.clear();
         }
-    }
-
-    /// Returns whether every line so far is in the file.
-    pub fn flush(&self) -> bool {
-        let mut output = self.output();
-        output.flush();
-        output.failure.is_none()
+        failure.is_none()
     }
 
     pub fn finish(&self) -> Result<(), FileError> {
-        self.flush();
         self.output().failure.take().map_or(Ok(()), Err).at(&self.path)
     }
 
     fn output(&self) -> MutexGuard<'_, Output> {
         self.output.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Output {
-    fn flush(&mut self) {
-        if self.failure.is_none() {
-            self.failure = self.file.write_all(&self.buffer).err();
-        }
-        self.buffer.clear();
     }
 }
 
@@ -164,34 +149,6 @@ fn is_plain(request: &Message) -> bool {
     request.start_line().ends_with(b" HTTP/1.1")
         && usual == request.head
         && str::from_utf8(&usual).is_ok()
-}
-
-/// Masks the credentials in lines that may be headers and need not be UTF-8.
-pub fn masked(bytes: &[u8]) -> Vec<u8> {
-    let mut kept = Vec::with_capacity(bytes.len());
-    let mut in_secret = false;
-    for line in lines(bytes) {
-        // A line that begins with a space continues the header above it.
-        if in_secret && matches!(line[0], b' ' | b'\t') {
-            continue;
-        }
-        let secret = header(line).filter(|(name, _)| is_secret(text(name).trim_end()));
-        in_secret = secret.is_some();
-        if let Some((name, _)) = secret {
-            let line_end = &line[without_line_end(line).len()..];
-            extend_masked(&mut kept, name);
-            kept.extend([b": ", MASK.as_bytes(), line_end].into_iter().flatten());
-        } else {
-            extend_masked(&mut kept, line);
-        }
-    }
-    kept
-}
-
-fn extend_masked(kept: &mut Vec<u8>, bytes: &[u8]) {
-    // As Latin-1 every byte is one character, so a stray byte neither ends a secret nor changes.
-    let latin: String = bytes.iter().copied().map(char::from).collect();
-    kept.extend(mask_secrets(&latin).chars().map(|character| character as u8));
 }
 
 fn text(bytes: &[u8]) -> Cow<'_, str> {

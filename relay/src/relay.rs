@@ -9,14 +9,13 @@ use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::task::{JoinHandle, JoinSet};
-use tokio::time::{interval, sleep};
+use tokio::time::sleep;
 use wafp_formats::FileError;
 
 use crate::gate::Gate;
 use crate::record::Recorder;
 use crate::{Change, Counts, Mutator, Upstream, connection};
 
-const FLUSH_INTERVAL: Duration = Duration::from_millis(100);
 /// How long the last requests of a budget get for their answers.
 const BUDGET_PATIENCE: Duration = Duration::from_secs(10);
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
@@ -126,9 +125,7 @@ impl Relay {
 }
 
 async fn accept(listener: TcpListener, shared: Arc<Shared>, mut stopped: oneshot::Receiver<()>) {
-    let flush = || shared.recorder.as_ref().is_none_or(Recorder::flush);
     let mut connections = JoinSet::new();
-    let mut ticks = interval(FLUSH_INTERVAL);
     loop {
         tokio::select! {
             accepted = listener.accept() => match accepted {
@@ -140,15 +137,8 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>, mut stopped: oneshot
                 // Out of file descriptors, until some connection ends.
                 Err(_) => sleep(Duration::from_millis(10)).await,
             },
-            _ = ticks.tick() => {
-                // Requests that are not recorded would make every count wrong.
-                if !flush() {
-                    shared.gate.close();
-                }
-            }
             _ = &mut stopped => break,
         }
     }
     connections.shutdown().await;
-    flush();
 }

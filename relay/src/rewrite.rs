@@ -3,7 +3,7 @@
 
 use crate::Notice;
 use crate::framer::{Framer, Step, says_chunked};
-use crate::message::{RequestLine, header, lines, without_line_end};
+use crate::message::{RequestLine, header, lines, with_value};
 use crate::mutate::Parts;
 use crate::relay::Shared;
 
@@ -126,10 +126,4 @@ fn set_header(headers: &mut [Vec<u8>], wanted: &str, value: &str) {
             *line = with_value(line, value.as_bytes());
         }
     }
-}
-
-/// A header line with another value.
-pub fn with_value(line: &[u8], value: &[u8]) -> Vec<u8> {
-    let name = header(line).map_or(line, |(name, _)| name);
-    [name, b": ", value, &line[without_line_end(line).len()..]].concat()
 }

@@ -141,7 +141,10 @@ impl<'a> Tracker<'a> {
         let Some(Waiting { began, request }) = self.waiting.pop_front() else { return };
         if let Some(recorder) = self.recorder {
             let request = request.unwrap_or_else(|| self.requests.snapshot());
-            recorder.record(began, &request, response, error);
+            if !recorder.record(began, &request, response, error) {
+                // Requests that are not recorded would make every count wrong.
+                self.gate.close();
+            }
         }
         if error.is_none_or(ExchangeError::reached_target) {
             self.gate.settle();

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use fastrand::Rng;
 use memchr::{memchr, memmem};
 
-use crate::record::masked;
+use crate::mask::masked;
 
 type Mutation = fn(&mut Rng, &[u8]) -> Vec<u8>;
 

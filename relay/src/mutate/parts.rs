@@ -9,8 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, percent_encod
 use wafp_formats::{is_secret, mask_secrets};
 
 use super::{bytes, json};
-use crate::message;
-use crate::rewrite::with_value;
+use crate::message::{self, with_value};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 

@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use wafp_formats::Exchange;
 
@@ -69,20 +67,14 @@ async fn a_huge_exchange_gives_a_small_line_that_says_so() {
 }
 
 #[tokio::test]
-async fn lines_are_added_to_the_file_while_the_relay_runs() {
+async fn a_line_is_added_to_the_file_as_its_exchange_ends() {
     let earlier = |options: &mut wafp_relay::Options| {
         std::fs::write(options.record.as_ref().unwrap(), "{\"cut").unwrap();
     };
     let rig = Rig::with(earlier).await;
     rig.exchange(GET, OK).await;
-    let read = || std::fs::read_to_string(&rig.record).unwrap();
-    soon(async {
-        while !read().ends_with("}\n") {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    })
-    .await;
-    assert!(read().starts_with("{\"cut\n{\"format\":1,"));
+    let record = std::fs::read_to_string(&rig.record).unwrap();
+    assert!(record.starts_with("{\"cut\n{\"format\":1,") && record.ends_with("}\n"), "{record}");
 }
 
 #[cfg(target_os = "linux")]
