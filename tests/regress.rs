@@ -54,7 +54,8 @@ impl Shop {
                     ("GET", ["away"]) => 302,
                     _ => 404,
                 };
-                let body = format!(r#"{{"id": {next_id}}}"#);
+                // Longer than a record keeps.
+                let body = format!(r#"{{"id": {next_id}, "text": "{}"}}"#, "x".repeat(20_000));
                 let location = if status == 302 { "Location: /files\r\n" } else { "" };
                 let head =
                     format!("HTTP/1.1 {status} X\r\n{location}Content-Length: {}", body.len());

@@ -6,6 +6,7 @@ use std::path::Path;
 use wafp_formats::{ExchangeError, KeptRequest, Recorded, Request, layout, path_of};
 
 use crate::access_log::{self, AccessLine};
+use crate::ids::{self, Id};
 use crate::{Status, Step};
 
 #[derive(Default)]
@@ -22,8 +23,8 @@ pub struct Write {
     pub step: Step,
     /// An access log has no bodies, and a record cuts long ones.
     pub whole: bool,
-    /// The `Location` header and the start of the body that it was answered with.
-    pub answer: Option<(Option<String>, String)>,
+    /// What its answer may call the thing that it created.
+    pub ids: Vec<Id>,
 }
 
 pub struct Failure {
@@ -38,7 +39,7 @@ pub struct Failure {
 
 impl Write {
     pub fn new(request: &Request) -> Self {
-        Self { step: Step::new(request), whole: !request.truncated, answer: None }
+        Self { step: Step::new(request), whole: !request.truncated, ids: Vec::new() }
     }
 }
 
@@ -51,7 +52,10 @@ impl History {
         let write = |kept: &KeptRequest| Write {
             step: step(kept),
             whole: !kept.request.truncated,
-            answer: kept.response.as_ref().map(|it| (crate::wire::location(it), it.body.clone())),
+            ids: match &kept.response {
+                Some(answer) if kept.request.method == "POST" => ids::possible(answer),
+                _ => Vec::new(),
+            },
         };
         let failure = |kept: &KeptRequest| Failure {
             step: step(kept),
@@ -91,7 +95,7 @@ impl History {
                     Failure { step, whole, status, body: None, span: None, writes_before };
                 history.failures.push(failure);
             } else if !is_safe {
-                history.writes.push(Write { step, whole, answer: None });
+                history.writes.push(Write { step, whole, ids: Vec::new() });
             }
         };
         // Reading the run has already named what is wrong with its log.

@@ -7,6 +7,7 @@ mod access_log;
 mod case;
 mod harvest;
 mod history;
+mod ids;
 mod junit;
 mod replay;
 mod setup;

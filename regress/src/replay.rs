@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use wafp_relay::{Answer, Upstream, UpstreamError};
 
-use crate::wire::{created_id, location, moved, request_bytes};
-use crate::{Case, Checked, Defect, Outcome, Status, Step};
+use crate::wire::{moved, request_bytes};
+use crate::{Case, Checked, Defect, Outcome, Status, Step, ids};
 
 /// Follows no redirects, and makes a new connection for each request.
 pub struct Replayer {
@@ -86,13 +86,11 @@ impl Replayer {
         let (mut setup, mut setup_fault) = (Vec::new(), None);
         for step in &case.setup {
             let sent = self.send(step, &created).await?;
-            let response = &sent.answer.response;
             if !sent.status().is_accepted() {
                 setup_fault.get_or_insert(format!("its setup {} got {}", sent.step, sent.status()));
             } else if let Some(recorded) = &step.creates {
                 let collection = sent.step.path().trim_end_matches('/');
-                let id_at = step.id_at.as_deref();
-                match created_id(location(response).as_deref(), &response.body, id_at) {
+                match ids::created(&sent.answer.response, step.id_at.as_deref()) {
                     Some(id) => created.push((recorded, format!("{collection}/{id}"))),
                     None => {
                         setup_fault = Some(format!("the answer to {step} has no id; set id_at"))

@@ -9,7 +9,6 @@ use std::collections::HashMap;
 use crate::Step;
 use crate::history::Write;
 use crate::sighting::{Run, Sighting};
-use crate::wire::{created_id, pointer_to};
 
 /// A resource's latest writes are the ones that count.
 const MAX_WRITES: usize = 8;
@@ -95,7 +94,8 @@ impl<'a> Creators<'a> {
                 setup.doubt = Some("its resource is created with another body than it had");
             }
             let id = &resource[collection.len() + 1..];
-            let id_at = own.and_then(|write| pointer_to(&write.answer.as_ref()?.1, id));
+            let id_at =
+                own.and_then(|write| write.ids.iter().find(|it| it.value == id)?.pointer.clone());
             setup.add(creator, Some(resource), id_at);
             creations.push(creator);
         }
@@ -125,12 +125,8 @@ fn creation<'w>(
 ) -> Option<(usize, &'w Write)> {
     let id = &resource[collection.len() + 1..];
     earlier.iter().enumerate().rfind(|(_, write)| {
-        write.step.method == "POST"
+        write.ids.iter().any(|it| it.value == id)
             && write.step.path().trim_end_matches('/') == collection
-            && write.answer.as_ref().is_some_and(|(location, body)| {
-                created_id(location.as_deref(), body, None).is_some_and(|created| created == id)
-                    || body.contains(id) && pointer_to(body, id).is_some()
-            })
     })
 }
 

@@ -18,10 +18,12 @@ use wafp_formats::{ExchangeError, ResponseStart};
 
 use crate::framer::Framer;
 use crate::message::RequestLine;
-use crate::record::{KEPT_RESPONSE_BODY_BYTES, response_start};
+use crate::record::response_start;
 use crate::tracker::last_response;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(30);
+/// More than a record keeps, since the caller may need a field of it.
+const ANSWER_BODY_BYTES: usize = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum UpstreamError {
@@ -102,7 +104,7 @@ impl Upstream {
     pub async fn send(&self, request: &[u8], patience: Duration) -> io::Result<Answer> {
         let (mut from_target, mut to_target) = tokio::io::split(self.connect().await?);
         let method = RequestLine::parse(request).map_or(&[][..], |line| line.method);
-        let mut framer = Framer::for_responses(KEPT_RESPONSE_BODY_BYTES);
+        let mut framer = Framer::for_responses(ANSWER_BODY_BYTES);
         let write = async {
             // A target may answer and close before it has read everything.
             to_target.write_all(request).await.ok();
