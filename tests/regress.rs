@@ -160,10 +160,54 @@ fn a_fix_is_named_then_accepted_and_its_return_is_named_too() {
 }
 
 #[test]
-fn a_refused_credential_is_no_fix() {
+fn a_missing_credential_or_answer_is_no_fix_and_is_not_accepted() {
     let (root, shop) = (recorded_suite(), Shop::start(0, false));
-    let (_, text) = regress(&root, &["update", "suite", "--url", &shop.url], "");
-    assert!(!text.contains("no longer") && text.contains("POST /items got 401"), "{text}");
+    let before = fs::read_to_string(label_file(&root)).unwrap();
+    let (code, text) = regress(&root, &["update", "suite", "--url", &shop.url], "");
+    assert!(
+        code == 1 && text.contains("POST /items got 401; give Authorization with -H"),
+        "{text}"
+    );
+    assert!(!text.contains("no longer"), "{text}");
+
+    // As a port forwarder does once the service behind it is down.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    let (code, text) = regress(&root, &["update", "suite", "--url", &url], "");
+    assert!(code == 1 && text.contains("0 new answers accepted, 2 not"), "{text}");
+    assert_eq!(fs::read_to_string(label_file(&root)).unwrap(), before);
+}
+
+#[test]
+fn a_setup_that_stops_working_is_named_though_the_answer_is_the_same() {
+    let (root, fixed) = (recorded_suite(), Shop::start(0, true));
+    assert_eq!(against(&fixed, &root, "update", &[]).0, 0);
+    let file = label_file(&root);
+    let working = fs::read_to_string(&file).unwrap();
+    fs::write(&file, working.replace(r#"body = "{}""#, r#"body = "[]""#)).unwrap();
+    let (code, text) = against(&fixed, &root, "run", &[]);
+    assert!(code == 1 && text.contains("404 as expected, after its setup POST /items"), "{text}");
+    assert_eq!(["update", "run"].map(|action| against(&fixed, &root, action, &[]).0), [0, 0]);
+
+    let marked = fs::read_to_string(&file).unwrap();
+    assert!(marked.contains("setup_fails = true"), "{marked}");
+    fs::write(&file, marked.replace(r#"body = "[]""#, r#"body = "{}""#)).unwrap();
+    assert_eq!(against(&fixed, &root, "update", &[]).0, 0);
+    assert_eq!(fs::read_to_string(&file).unwrap(), working);
+}
+
+#[test]
+fn a_file_that_cannot_be_written_costs_only_itself() {
+    let (root, fixed) = (recorded_suite(), Shop::start(0, true));
+    let file = label_file(&root);
+    let partial = format!(".{}.partial", file.file_name().unwrap().display());
+    fs::create_dir(file.with_file_name(partial)).unwrap();
+    let (code, text) = against(&fixed, &root, "update", &[]);
+    assert!(code == 1 && text.contains("0 new answers accepted, 1 not"), "{text}");
+    fs::remove_file(file).unwrap();
+    let (code, text) = regress(&root, &CREATE, "");
+    assert!(code == 1 && text.contains("1 were there") && text.contains("items-label-"), "{text}");
 }
 
 #[test]

@@ -30,6 +30,16 @@ pub struct Defect {
     pub cases: Vec<Case>,
 }
 
+impl Defect {
+    /// Its cases are numbered after the id.
+    pub fn with_id(mut self, id: &str) -> Self {
+        for (case, number) in self.cases.iter_mut().zip(1..) {
+            case.id = format!("{id}-{number}");
+        }
+        Self { id: id.into(), ..self }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Case {
@@ -46,6 +56,9 @@ pub struct Case {
     pub seen_body: Option<String>,
     /// Without it, any answer will do that is not a failure.
     pub expect: Option<Status>,
+    /// The setup is known not to work, so the expected answer may show nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub setup_fails: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub setup: Vec<Step>,
     pub request: Step,
@@ -108,6 +121,10 @@ impl Status {
 
     pub fn is_accepted(self) -> bool {
         matches!(self.0, 200..400)
+    }
+
+    pub(crate) fn denies_access(self) -> bool {
+        matches!(self.0, 401 | 403 | 407)
     }
 }
 
@@ -176,6 +193,12 @@ impl Step {
             body_base64: self.body_base64.clone(),
             truncated: false,
         }
+    }
+
+    /// The names of the headers whose value was taken out.
+    pub(crate) fn masked_headers(&self) -> impl Iterator<Item = &str> {
+        let headers = self.headers.iter().filter_map(|header| header.split_once(':'));
+        headers.filter(|(_, value)| value.trim() == MASK).map(|(name, _)| name)
     }
 
     /// Whether a credential was taken out of a place that `-H` cannot fill.

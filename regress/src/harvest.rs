@@ -1,7 +1,7 @@
 //! Chooses each defect's cases from the runs of one service.
 
 use rayon::prelude::*;
-use wafp_dedupe::{Collector, Rules};
+use wafp_dedupe::{Collector, Occurrence, Rules};
 use wafp_formats::{FileError, ProcessedRun, RunFolder, Stage};
 
 use crate::setup::Creators;
@@ -53,26 +53,40 @@ pub fn harvest(folders: &[RunFolder], rules: Rules, on_run: impl Fn() + Sync) ->
     let findings = collector.finish(evidence);
 
     let creators = Creators::new(&runs);
-    let mut candidates = vec![Vec::new(); findings.defects.len()];
-    for (run, found) in runs.iter().zip(&findings.runs) {
-        let mut owned: Vec<_> = run.attribute(&found.occurrences, &findings.defects).collect();
-        owned.sort_by_key(|(defect, it)| (*defect, !it.whole, it.origin, size(&it.step)));
-        for of_defect in owned.chunk_by(|a, b| a.0 == b.0) {
-            let (first, rest) = of_defect.split_at(of_defect.len().min(CANDIDATES_PER_RUN));
-            let spread = rest.iter().step_by(rest.len() / CANDIDATES_PER_RUN + 1);
-            for &(defect, sighting) in first.iter().chain(spread) {
-                candidates[defect].push((sighting.origin, case(run, sighting, &creators)));
-            }
-        }
+    let of_each_run: Vec<_> = (runs.par_iter().zip(&findings.runs))
+        .map(|(run, found)| candidates(run, &found.occurrences, &findings.defects, &creators))
+        .collect();
+    let mut of_each_defect = vec![Vec::new(); findings.defects.len()];
+    for (defect, origin, case) in of_each_run.into_iter().flatten() {
+        of_each_defect[defect].push((origin, case));
     }
-    let defects = findings.defects.into_iter().zip(candidates).map(|(defect, candidates)| Defect {
-        cases: choose(&defect.id, candidates),
-        id: defect.id.to_string(),
-        lasting_id: Some(defect.lasting_id.to_string()),
-        title: defect.title,
-        location: defect.location,
+    let defects = findings.defects.into_iter().zip(of_each_defect).map(|(defect, candidates)| {
+        let kept = Defect {
+            id: String::new(),
+            lasting_id: Some(defect.lasting_id.to_string()),
+            title: defect.title,
+            location: defect.location,
+            cases: choose(candidates),
+        };
+        kept.with_id(&defect.id)
     });
     Harvest { defects: defects.collect(), unreadable }
+}
+
+/// The cases that one run offers, each with the index of its defect.
+fn candidates(
+    run: &Run,
+    occurrences: &[Occurrence],
+    defects: &[wafp_dedupe::Defect],
+    creators: &Creators,
+) -> Vec<(usize, Origin, Case)> {
+    let mut owned: Vec<_> = run.attribute(occurrences, defects).collect();
+    owned.sort_by_key(|(defect, it)| (*defect, !it.whole, it.origin, size(&it.step)));
+    let looked_at = owned.chunk_by(|a, b| a.0 == b.0).flat_map(|of_defect| {
+        let (first, rest) = of_defect.split_at(of_defect.len().min(CANDIDATES_PER_RUN));
+        first.iter().chain(rest.iter().step_by(rest.len() / CANDIDATES_PER_RUN + 1))
+    });
+    looked_at.map(|&(defect, it)| (defect, it.origin, case(run, it, creators))).collect()
 }
 
 fn case(run: &Run, sighting: &Sighting, creators: &Creators) -> Case {
@@ -102,18 +116,19 @@ fn case(run: &Run, sighting: &Sighting, creators: &Creators) -> Case {
         seen,
         seen_body: body.map(|body| body[..body.floor_char_boundary(SEEN_BODY_BYTES)].into()),
         expect: seen,
+        setup_fails: false,
         setup: setup.steps,
         request: sighting.step.clone(),
     }
 }
 
 /// A few small cases, on different routes if there are several. A doubtful one is a last resort.
-fn choose(defect: &str, mut candidates: Vec<(Origin, Case)>) -> Vec<Case> {
+fn choose(mut candidates: Vec<(Origin, Case)>) -> Vec<Case> {
     if candidates.iter().any(|(_, case)| case.doubt.is_none()) {
         candidates.retain(|(_, case)| case.doubt.is_none());
     }
-    candidates.sort_by_key(|(origin, case)| (*origin, case.steps().map(size).sum::<usize>()));
     let total = |case: &Case| case.steps().map(size).sum::<usize>();
+    candidates.sort_by_cached_key(|(origin, case)| (*origin, total(case)));
     let smallest = candidates.iter().map(|(_, case)| total(case)).min().unwrap_or(0);
     let cases = candidates.iter().map(|(_, case)| case);
     // The smallest may lie on a threshold that another machine or build has elsewhere.
@@ -121,9 +136,9 @@ fn choose(defect: &str, mut candidates: Vec<(Origin, Case)>) -> Vec<Case> {
         .max_by_key(|case| size(&case.request));
     let mut chosen: Vec<Case> = Vec::new();
     let mut consider = |case: &Case, is_alike: fn(&Step, &Step) -> bool| {
-        let is_new = !chosen.iter().any(|other| is_alike(&other.request, &case.request));
-        if is_new && chosen.len() < MAX_CASES {
-            chosen.push(Case { id: format!("{defect}-{}", chosen.len() + 1), ..case.clone() });
+        let is_new = || !chosen.iter().any(|other| is_alike(&other.request, &case.request));
+        if chosen.len() < MAX_CASES && is_new() {
+            chosen.push(case.clone());
         }
     };
     cases.clone().for_each(|case| consider(case, same_route));

@@ -16,10 +16,7 @@ pub fn junit(suite: &str, checked: &[Checked]) -> String {
             (_, None, Some(reason)) => element("skipped", &mut skipped, reason),
             (_, None, None) => String::new(),
         };
-        let seconds = match &entry.outcome {
-            Outcome::Replayed(replay) => replay.duration.as_secs_f64(),
-            _ => 0.0,
-        };
+        let seconds = entry.replay().map_or(0.0, |replay| replay.duration.as_secs_f64());
         let class = escape(&format!("{suite}.{}", entry.defect.id));
         let name = escape(&format!("{} {}", entry.case.id, entry.case.request));
         cases += &format!(

@@ -7,6 +7,7 @@ mod access_log;
 mod case;
 mod harvest;
 mod history;
+mod identity;
 mod ids;
 mod junit;
 mod replay;
@@ -18,6 +19,7 @@ mod wire;
 
 pub use case::{Case, Defect, Status, Step};
 pub use harvest::{Harvest, harvest};
+pub use identity::free_id;
 pub use junit::junit;
 pub use replay::{Replay, Replayer, Sent, Unreachable};
 pub use suite::{Added, Suite};

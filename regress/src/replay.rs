@@ -35,6 +35,8 @@ pub struct Replay {
     pub request: Sent,
     /// What went wrong in the setup, so that the answer says nothing of the defect.
     pub setup_fault: Option<String>,
+    /// A masked header that nothing supplied, of a request that was then denied access.
+    pub missing_header: Option<String>,
     pub duration: Duration,
 }
 
@@ -51,19 +53,44 @@ impl Replay {
 }
 
 impl Replayer {
-    /// Only the URL's scheme, host and port count: a case has its whole path. `headers` go with
-    /// every request, in place of those with their names.
-    pub fn new(
+    /// Only the URL's scheme, host and port count: a case has its whole path. Each of `headers`
+    /// goes with every request, in place of the case's and of earlier ones with its name.
+    pub fn new<'a>(
         url: &str,
         verify_certificate: bool,
-        mut headers: Vec<(String, String)>,
+        headers: impl IntoIterator<Item = (&'a str, &'a str)>,
         timeout: Duration,
     ) -> Result<Self, UpstreamError> {
         let upstream = Upstream::new(url, verify_certificate)?;
-        if !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("host")) {
-            headers.insert(0, ("Host".into(), upstream.authority().into()));
+        let mut own = vec![("Host".to_owned(), upstream.authority().to_owned())];
+        for (name, value) in headers {
+            own.retain(|(earlier, _)| !earlier.eq_ignore_ascii_case(name));
+            own.push((name.into(), value.into()));
         }
-        Ok(Self { upstream, headers, timeout })
+        Ok(Self { upstream, headers: own, timeout })
+    }
+
+    /// The checks of each defect. It is an error only if the very first case cannot be sent.
+    pub async fn check_all<'a>(
+        &self,
+        defects: &'a [Defect],
+        on_defect: impl Fn(),
+    ) -> Result<Vec<Vec<Checked<'a>>>, Unreachable> {
+        let (mut all, mut was_reached) = (Vec::new(), false);
+        for defect in defects {
+            let mut cases = Vec::new();
+            for checked in self.check(defect).await {
+                match checked.outcome {
+                    Outcome::NotSent(error) if !was_reached => return Err(error),
+                    Outcome::Replayed(_) => was_reached = true,
+                    _ => {}
+                }
+                cases.push(checked);
+            }
+            all.push(cases);
+            on_defect();
+        }
+        Ok(all)
     }
 
     /// Replays the defect's cases one after the other. See [`Checked::verdict`].
@@ -100,7 +127,13 @@ impl Replayer {
             setup.push(sent);
         }
         let request = self.send(&case.request, &created).await?;
-        Ok(Box::new(Replay { setup, request, setup_fault, duration: start.elapsed() }))
+        let denied = setup.iter().chain([&request]).filter(|sent| sent.status().denies_access());
+        let is_missing =
+            |name: &&str| !self.headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name));
+        let missing_header =
+            denied.flat_map(|sent| sent.step.masked_headers()).find(is_missing).map(Into::into);
+        let duration = start.elapsed();
+        Ok(Box::new(Replay { setup, request, setup_fault, missing_header, duration }))
     }
 
     async fn send(&self, step: &Step, created: &[(&str, String)]) -> Result<Sent, Unreachable> {

@@ -96,18 +96,21 @@ impl Run {
     }
 
     /// Each sighting that surely belongs to one defect, with that defect's index.
-    pub fn attribute(
-        &self,
+    pub fn attribute<'a>(
+        &'a self,
         occurrences: &[Occurrence],
-        defects: &[Defect],
-    ) -> impl Iterator<Item = (usize, &Sighting)> {
+        defects: &'a [Defect],
+    ) -> impl Iterator<Item = (usize, &'a Sighting)> {
         let mut by_event = HashMap::new();
         let mut by_place = HashMap::<_, Place>::new();
-        let mut bare = Vec::new();
+        let mut bare = HashMap::new();
         for occurrence in occurrences {
             by_event.extend(occurrence.event_id.clone().map(|id| (id, occurrence.defect)));
             if occurrence.source == Source::Response {
-                bare.push(occurrence);
+                for request in &defects[occurrence.defect].requests {
+                    let input = (&*request.method, &*request.target, request.body.as_deref());
+                    bare.entry(input).or_insert(occurrence.defect);
+                }
             } else if let (Some(method), Some(path)) = (&occurrence.method, &occurrence.path) {
                 // Logs have the path decoded, and events have it encoded.
                 for path in BTreeSet::from([decode(path), Cow::from(path.as_str())]) {
@@ -119,19 +122,12 @@ impl Run {
             }
         }
         by_place.values_mut().for_each(|place| place.times.sort_by(|a, b| a.0.total_cmp(&b.0)));
-        let owner = move |sighting: &Sighting| {
+        let owner = move |sighting: &'a Sighting| {
             if let Some(id) = &sighting.event_id {
                 return by_event.get(id).copied();
             }
             let step = &sighting.step;
-            let is_own = |occurrence: &&&Occurrence| {
-                defects[occurrence.defect].requests.iter().any(|request| {
-                    let own = Step::new(request);
-                    (&own.method, &own.target, &own.body)
-                        == (&step.method, &step.target, &step.body)
-                })
-            };
-            let bare = bare.iter().find(is_own).map(|occurrence| occurrence.defect);
+            let bare = bare.get(&(&*step.method, &*step.target, step.body.as_deref())).copied();
             // A 502 or 503 beside an exception's 500 is not that exception's doing.
             let may_be_exception = matches!(sighting.status, Some(Status(0 | 500)));
             bare.or_else(|| {

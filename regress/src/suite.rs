@@ -1,14 +1,16 @@
 //! A suite's folder: `suite.toml`, and a file for each defect.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, Item, TableLike, Value};
 use wafp_formats::{AtPath, FileError, Name, atomic};
 
-use crate::{Checked, Defect, Outcome, Status};
+use crate::identity::{free_id, recognise};
+use crate::{Checked, Defect};
 
 const MANIFEST: &str = "suite.toml";
 const FORMAT: u32 = 1;
@@ -24,7 +26,14 @@ pub struct Suite {
     folder: PathBuf,
     pub target: Name,
     /// In order of file name.
-    files: Vec<(PathBuf, Defect)>,
+    files: Vec<DefectFile>,
+}
+
+#[derive(Debug)]
+struct DefectFile {
+    path: PathBuf,
+    text: String,
+    defect: Defect,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -53,20 +62,16 @@ impl Suite {
             name.ends_with(".toml") && !name.starts_with('.') && name != MANIFEST
         });
         names.sort();
-        let (mut files, mut owners) = (Vec::new(), HashMap::new());
-        for path in names.into_iter().map(|name| folder.join(name)) {
-            let mut defect: Defect = toml::from_str(&read(&path)?).at(&path)?;
-            for (case, number) in defect.cases.iter_mut().zip(1..) {
-                if case.id.is_empty() {
-                    case.id = format!("{}-{number}", defect.id);
-                }
-                case.check().map_err(|cause| format!("case {}: {cause}", case.id)).at(&path)?;
-                if let Some(other) = owners.insert(case.id.clone(), path.clone()) {
+        let files: Vec<_> = names.par_iter().map(|it| DefectFile::read(folder.join(it))).collect();
+        let files: Vec<_> = files.into_iter().collect::<Result<_, _>>()?;
+        let mut owners = HashMap::new();
+        for DefectFile { path, defect, .. } in &files {
+            for case in &defect.cases {
+                if let Some(other) = owners.insert(&case.id, path) {
                     let cause = format!("the id {} is also used in {}", case.id, other.display());
                     return Err(FileError::new(path, cause));
                 }
             }
-            files.push((path, defect));
         }
         Ok(Self { folder: folder.to_owned(), target, files })
     }
@@ -91,79 +96,107 @@ impl Suite {
     }
 
     pub fn defects(&self) -> impl Iterator<Item = &Defect> {
-        self.files.iter().map(|(_, defect)| defect)
+        self.files.iter().map(|file| &file.defect)
+    }
+
+    /// The defect with this id, and the case with it as its defect's only one.
+    pub fn select(&self, id: &str) -> Vec<Defect> {
+        let narrow = |defect: &Defect| {
+            let cases = defect.cases.iter().filter(|case| defect.id == id || case.id == id);
+            let cases: Vec<_> = cases.cloned().collect();
+            (!cases.is_empty()).then(|| Defect { cases, ..defect.clone() })
+        };
+        self.defects().filter_map(narrow).collect()
     }
 
     /// Writes a file for each defect that is new, and tells what became of each.
-    pub fn add(&mut self, defects: &[Defect]) -> Result<Vec<Added>, FileError> {
-        // Two equal lines of one function share a lasting id, so only older files count for it.
-        let older = self.files.len();
-        let mut outcomes = Vec::new();
-        for defect in defects {
-            let has_lasting_id = |(_, known): &(_, Defect)| {
-                defect.lasting_id.is_some()
-                    && known.lasting_id == defect.lasting_id
-                    && defects.iter().all(|other| other.id != known.id)
+    pub fn add_new(self, defects: &[Defect]) -> Vec<Result<Added, FileError>> {
+        let known: Vec<_> = self.defects().collect();
+        let mut taken: HashSet<_> = known.iter().map(|defect| defect.id.clone()).collect();
+        let add = |(defect, is_known): (&Defect, bool)| {
+            let case = match defect.cases.first() {
+                _ if is_known => return Ok(Added::Known),
+                None => return Ok(Added::Empty),
+                Some(case) => case,
             };
-            let is_known = self.defects().any(|known| known.id == defect.id)
-                || self.files[..older].iter().any(has_lasting_id);
-            outcomes.push(match defect.cases.first() {
-                _ if is_known => Added::Known,
-                None => Added::Empty,
-                Some(case) => {
-                    let path = self.folder.join(file_name(case.request.path(), &defect.id));
-                    if path.exists() {
-                        return Err(FileError::new(path, "holds another defect; rename it"));
-                    }
-                    atomic::write(&path, toml::to_string_pretty(defect).at(&path)?)?;
-                    self.files.push((path.clone(), defect.clone()));
-                    Added::New(path)
-                }
-            });
-        }
-        Ok(outcomes)
+            let id = free_id(&defect.id, |id| taken.contains(id));
+            let path = self.folder.join(file_name(case.request.path(), &id));
+            if path.exists() {
+                return Err(FileError::new(path, "holds another defect; rename it"));
+            }
+            atomic::write(&path, toml::to_string_pretty(&defect.clone().with_id(&id)).at(&path)?)?;
+            taken.insert(id);
+            Ok(Added::New(path))
+        };
+        defects.iter().zip(recognise(&known, defects)).map(add).collect()
     }
 
-    /// Makes today's answers the expected ones, and drops the doubt of a case that reproduced.
-    /// Comments and all else in the files stay.
-    pub fn accept(&self, checked: &[Checked]) -> Result<(), FileError> {
-        let answer = |checked: &Checked| match &checked.outcome {
-            Outcome::Replayed(replay) => Some((checked.case.id.clone(), replay.status())),
-            _ => None,
-        };
-        let answers: HashMap<_, _> = checked.iter().filter_map(answer).collect();
-        for (path, defect) in &self.files {
-            let before = read(path)?;
-            let mut document: DocumentMut = before.parse().at(path)?;
-            for (index, case) in defect.cases.iter().enumerate() {
-                let Some(&answer) = answers.get(&case.id) else { continue };
-                let table = document.get_mut("case").and_then(|cases| cases.get_mut(index));
-                let table = table.and_then(Item::as_table_like_mut);
-                let table = table.ok_or("it changed during the replay").at(path)?;
-                if !case.accepts(answer) {
-                    set_expectation(table, answer);
-                }
-                if case.seen == Some(answer) {
-                    table.remove("doubt");
-                }
-            }
-            let after = document.to_string();
-            if after.replace('\r', "") != before.replace('\r', "") {
-                atomic::write(path, after)?;
-            }
-        }
-        Ok(())
+    /// Makes today's conclusive answers the expected ones, given the checks of each defect in
+    /// order. Comments and all else in the files stay. Tells for each file whether that worked.
+    pub fn accept(&self, checked: &[Vec<Checked>]) -> Vec<Result<(), FileError>> {
+        self.files.iter().zip(checked).map(|(file, cases)| file.accept(cases)).collect()
     }
 }
 
-fn set_expectation(case: &mut dyn TableLike, answer: Status) {
-    let mut value = Value::from(i64::from(answer.0));
-    match case.get_mut("expect").and_then(Item::as_value_mut) {
-        Some(old) => {
+impl DefectFile {
+    fn read(path: PathBuf) -> Result<Self, FileError> {
+        let text = read(&path)?;
+        let mut defect: Defect = toml::from_str(&text).at(&path)?;
+        for (case, number) in defect.cases.iter_mut().zip(1..) {
+            if case.id.is_empty() {
+                case.id = format!("{}-{number}", defect.id);
+            }
+            case.check().map_err(|cause| format!("case {}: {cause}", case.id)).at(&path)?;
+        }
+        Ok(Self { path, text, defect })
+    }
+
+    fn accept(&self, cases: &[Checked]) -> Result<(), FileError> {
+        let edits: Vec<_> = cases.iter().map(edits).collect();
+        if edits.iter().all(Vec::is_empty) {
+            return Ok(());
+        }
+        if read(&self.path)? != self.text {
+            return Err(FileError::new(
+                &self.path,
+                "it was edited during the replay; update again",
+            ));
+        }
+        let mut document: DocumentMut = self.text.parse().at(&self.path)?;
+        for (index, edits) in edits.into_iter().enumerate() {
+            let case = document.get_mut("case").and_then(|cases| cases.get_mut(index));
+            let case = case.and_then(Item::as_table_like_mut);
+            let case = case.ok_or("each case must be a table").at(&self.path)?;
+            edits.into_iter().for_each(|(key, value)| set(case, key, value));
+        }
+        atomic::write(&self.path, document.to_string())
+    }
+}
+
+/// The keys of a case that its replay changes, each with its new value or none.
+fn edits(checked: &Checked) -> Vec<(&'static str, Option<Value>)> {
+    let (case, mut edits) = (checked.case, Vec::new());
+    let Some(replay) = checked.replay().filter(|_| checked.is_conclusive()) else { return edits };
+    if !case.accepts(replay.status()) {
+        edits.push(("expect", Some(i64::from(replay.status().0).into())));
+    }
+    if case.setup_fails != checked.setup_fails() {
+        edits.push(("setup_fails", checked.setup_fails().then(|| true.into())));
+    }
+    if case.doubt.is_some() && checked.reproduces() {
+        edits.push(("doubt", None));
+    }
+    edits
+}
+
+fn set(case: &mut dyn TableLike, key: &str, value: Option<Value>) {
+    match (case.get_mut(key).and_then(Item::as_value_mut), value) {
+        (Some(old), Some(mut value)) => {
             *value.decor_mut() = old.decor().clone();
             *old = value;
         }
-        None => drop(case.insert("expect", value.into())),
+        (None, Some(value)) => drop(case.insert(key, value.into())),
+        (_, None) => drop(case.remove(key)),
     }
 }
 

@@ -27,21 +27,50 @@ pub enum Verdict {
 }
 
 impl Checked<'_> {
-    /// How the case failed to get the answer that it expects.
-    pub fn difference(&self) -> Option<String> {
+    pub fn replay(&self) -> Option<&Replay> {
         match &self.outcome {
-            Outcome::Replayed(replay) if !self.case.accepts(replay.status()) => {
-                let expected = self.case.expect.map_or("no failure".into(), |it| it.to_string());
-                let why = replay.setup_fault.as_ref().map(|fault| format!(", after {fault}"));
-                Some(format!(
-                    "expected {expected}, got {}{}",
-                    replay.status(),
-                    why.unwrap_or_default()
-                ))
-            }
-            Outcome::NotSent(error) => Some(format!("not sent: {error}")),
+            Outcome::Replayed(replay) => Some(replay),
             _ => None,
         }
+    }
+
+    /// How the case failed to go as it expects.
+    pub fn difference(&self) -> Option<String> {
+        if let Outcome::NotSent(error) = &self.outcome {
+            return Some(format!("not sent: {error}"));
+        }
+        let replay = self.replay()?;
+        let mut text = if !self.case.accepts(replay.status()) {
+            let expected = self.case.expect.map_or("no failure".into(), |it| it.to_string());
+            format!("expected {expected}, got {}", replay.status())
+        } else if self.setup_fails() && !self.case.setup_fails {
+            // A 404 for a resource that was never made would pass for ever.
+            format!("got {} as expected", replay.status())
+        } else {
+            return None;
+        };
+        text.extend(replay.setup_fault.iter().map(|fault| format!(", after {fault}")));
+        text.extend(replay.missing_header.iter().map(|name| format!("; give {name} with -H")));
+        Some(text)
+    }
+
+    /// Whether the service got the case as it was meant, and answered. If not, to expect today's
+    /// outcome would make the case pass whatever becomes of its defect.
+    pub fn is_conclusive(&self) -> bool {
+        self.replay().is_some_and(|replay| {
+            self.reproduces()
+                || replay.status() != Status::NO_ANSWER && replay.missing_header.is_none()
+        })
+    }
+
+    pub fn reproduces(&self) -> bool {
+        let shows = |status: Status| self.case.seen.map_or(status.is_failure(), |it| it == status);
+        self.replay().is_some_and(|replay| shows(replay.status()))
+    }
+
+    /// A setup that the defect does not need may fail.
+    pub(crate) fn setup_fails(&self) -> bool {
+        self.replay().is_some_and(|replay| replay.setup_fault.is_some()) && !self.reproduces()
     }
 
     /// Whether a defect still reproduces, from the checks of all its cases.
@@ -66,11 +95,11 @@ impl Checked<'_> {
             Outcome::Replayed(replay) => replay,
         };
         let status = replay.status();
-        Some(if self.case.seen.map_or(status.is_failure(), |seen| seen == status) {
+        Some(if self.reproduces() {
             Verdict::Reproduces
         } else if let Some(reason) = replay.setup_fault.as_ref().or(self.case.doubt.as_ref()) {
             Verdict::Unknown(reason.clone())
-        } else if status.is_failure() || matches!(status, Status(401 | 403 | 407 | 429)) {
+        } else if status.is_failure() || status.denies_access() || status == Status(429) {
             // It fails in another way, or may not have reached the failing code.
             Verdict::Unknown(format!("{} got {status}", self.case.request))
         } else {

@@ -59,6 +59,7 @@ fn read(repo: &Repo, commit: &Commit) -> Result<(), Error> {
 fn write_suite(repo: &Repo) -> Result<(), FileError> {
     let defects: Vec<_> = repo.state().history.0.iter().map(Record::to_suite).collect();
     let staged = StagedDir::new(&repo.store.suite())?;
-    Suite::open_or_create(staged.path(), &repo.config.key.as_str().into())?.add(&defects)?;
+    let suite = Suite::open_or_create(staged.path(), &repo.config.key.as_str().into())?;
+    suite.add_new(&defects).into_iter().try_for_each(|added| added.map(drop))?;
     staged.commit()
 }

@@ -127,11 +127,9 @@ impl Turn<'_> {
 }
 
 fn replayer(endpoint: &Endpoint) -> Result<Replayer, Error> {
-    let headers = endpoint.headers.iter().map(|it| (it.name().into(), it.value().into()));
-    let host = endpoint.host.iter().map(|host| ("Host".into(), host.clone()));
-    let (origin, verify) =
-        (endpoint.base_url.origin().ascii_serialization(), !endpoint.skip_ssl_verify);
-    Replayer::new(&origin, verify, headers.chain(host).collect(), ANSWER_TIMEOUT)
+    let headers = endpoint.headers.iter().map(|it| (it.name(), it.value()));
+    let headers = headers.chain(endpoint.host.as_deref().map(|host| ("Host", host)));
+    Replayer::new(endpoint.base_url.as_str(), !endpoint.skip_ssl_verify, headers, ANSWER_TIMEOUT)
         .map_err(|error| Error::Replay(error.to_string()))
 }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use wafp_dedupe::{Defect, Source};
 use wafp_formats::{Exception, Request, Stacktrace, Text};
-use wafp_regress::{Case, Verdict};
+use wafp_regress::{Case, Verdict, free_id};
 
 use crate::git::Commit;
 
@@ -96,9 +96,7 @@ impl History {
     }
 
     fn insert(&mut self, sample: Sample) -> usize {
-        let spare_ids = (2..).map(|number| format!("{}-{number}", sample.id).into());
-        let mut ids = std::iter::once(sample.id.clone()).chain(spare_ids);
-        let id = ids.find(|id| self.0.iter().all(|record| record.id != *id)).expect("endless");
+        let id = free_id(&sample.id, |id| self.0.iter().any(|record| record.id == id)).into();
         self.0.push(Record {
             id,
             first_commit: sample.commit.clone(),
@@ -157,17 +155,14 @@ impl Record {
 
     /// As the regression suite knows it.
     pub fn to_suite(&self) -> wafp_regress::Defect {
-        let name = |(case, number): (&Case, _)| Case {
-            id: format!("{}-{number}", self.id),
-            ..case.clone()
-        };
-        wafp_regress::Defect {
-            id: self.id.to_string(),
+        let defect = wafp_regress::Defect {
+            id: String::new(),
             lasting_id: Some(self.sample.lasting_id.to_string()),
             title: self.sample.title.clone(),
             location: self.sample.location.clone(),
-            cases: self.cases.iter().zip(1..).map(name).collect(),
-        }
+            cases: self.cases.clone(),
+        };
+        defect.with_id(&self.id)
     }
 
     /// Takes in the suite's verdict, and returns whether the defect is newly fixed.
