@@ -32,7 +32,10 @@ impl Turn<'_> {
         repo.status().activity = Activity::Building;
         intake::take_in(repo).await?;
         let folder = repo.git.check_out(self.commit, &config.project_root).await?;
+        // The images are this commit's alone, so that removing them hits no study and leaves none.
+        let mark = format!("{} {}", repo.store.folder.display(), self.commit.short());
         let target = Target::from_folder(&folder, &config.key.as_str().into())?;
+        let target = target.with_image_mark(mark);
         let told = repo.clone();
         let runner =
             Runner::connect(Settings::default(), move |it| told.tell(Event::Runner(it))).await?;
@@ -48,10 +51,13 @@ impl Turn<'_> {
     /// Earlier commits' images go only now, since their layers speed up the build.
     async fn build(&self, runner: &Runner, target: &Target) -> Result<(), Error> {
         let images = runner.built_images(target, &self.outdated).await?;
-        let old = self.repo.update(|state| std::mem::replace(&mut state.images, images.clone()))?;
+        let old = self.repo.state().images.clone();
         for image in old.iter().filter(|image| !images.contains(image)) {
             // The user may have removed it, or may be running it.
             runner.remove_image(image).await.ok();
+        }
+        if images != old {
+            self.repo.update(|state| state.images = images)?;
         }
         Ok(())
     }

@@ -58,8 +58,8 @@ fn only_defect(repo: &Value) -> &Value {
 fn a_defect_is_followed_from_the_push_that_brings_it_to_the_one_that_fixes_it() {
     let team = team();
     team.edit("config.yml", "keep_runs: 2", "keep_runs: 1");
-    // Its image must be no other test's.
-    team.write("origin/targets/shares/mark", &fastrand::u64(..).to_string());
+    // A study of the same entry has an image of its own.
+    team.wafp("run asker shares --catalog catalog --catalog origin --output-dir study", 0);
     let first = team.commit();
     let mut server = team.serve(None);
     server.push(&first);
@@ -82,6 +82,9 @@ fn a_defect_is_followed_from_the_push_that_brings_it_to_the_one_that_fixes_it() 
     assert_eq!((&defect["id"], &defect["first_commit"]), (&found["id"], &found["first_commit"]));
     assert_eq!(defect["last_commit"], *moved);
     assert_eq!(docker(&list_first_image), "");
+    let study: Value = serde_json::from_str(&team.read("study/metadata.json")).unwrap();
+    let image = study["images"]["target"].as_object().unwrap().values().next().unwrap();
+    assert_ne!(docker(&format!("inspect|--format={{{{.RepoTags}}}}|{}", image.as_str().unwrap())), "[]");
 
     team.edit(DOCKERFILE, "COPY service.py", "COPY missing.py");
     server.push(&team.commit());

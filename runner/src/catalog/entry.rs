@@ -47,6 +47,8 @@ pub struct Entry {
     pub compose: ComposeFile,
     /// For Compose to put into its file.
     pub env: Variables,
+    /// Sets its images apart from those of an equal entry.
+    pub image_mark: Option<String>,
 }
 
 impl Entry {
@@ -59,7 +61,15 @@ impl Entry {
     ) -> Result<Self, Error> {
         let compose_name = compose_name.unwrap_or_else(|| compose_file::DEFAULT_NAME.into());
         let compose = ComposeFile::parse(&source.document(&compose_name)?, kind)?;
-        Ok(Self { kind, name, source: source.clone(), compose_name, compose, env })
+        Ok(Self {
+            kind,
+            name,
+            source: source.clone(),
+            compose_name,
+            compose,
+            env,
+            image_mark: None,
+        })
     }
 
     pub fn folder(&self) -> Option<&Path> {

@@ -126,6 +126,12 @@ impl Target {
         super::find(&Self::load(name.base(), &source)?, Kind::Target, name, Self::name).cloned()
     }
 
+    /// Its images get names that only a target with the same mark shares.
+    pub fn with_image_mark(mut self, mark: String) -> Self {
+        self.entry.image_mark = Some(mark);
+        self
+    }
+
     pub(super) fn load(name: &str, source: &Source) -> Result<Vec<Self>, Error> {
         let document = source.document(&Kind::Target.manifest())?;
         let spec: Spec = document.toml()?;

@@ -89,6 +89,7 @@ fn image_names(entry: &Entry, folder: &std::path::Path) -> BTreeMap<String, Stri
     if !builds.is_empty() {
         hash_folder(folder, &mut files);
     }
+    entry.image_mark.iter().for_each(|mark| mark.hash(&mut files));
     let mut images = BTreeMap::new();
     for (name, service) in builds {
         let mut hasher = files.clone();
