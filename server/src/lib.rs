@@ -15,6 +15,7 @@ mod history;
 mod http;
 mod intake;
 mod page;
+mod replay;
 mod repo;
 mod store;
 mod turn;

@@ -106,6 +106,11 @@ impl Store {
         self.folder.join("suite")
     }
 
+    /// Never made itself: a replay's log and events lie in its hidden twin.
+    pub fn replay(&self) -> PathBuf {
+        self.folder.join("replay")
+    }
+
     /// Runs of different commits lie apart, since a defect's id holds for one build only.
     pub fn run(&self, commit: &Commit, fuzzer: &Name, target: &str, iteration: u64) -> PathBuf {
         self.runs().join(commit.short()).join(format!("{fuzzer}-{target}-{iteration}"))

@@ -2,20 +2,15 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use wafp_formats::{Metadata, Status};
-use wafp_regress::{Checked, Replayer, Verdict};
-use wafp_runner::{
-    CancellationToken, Endpoint, Run, Runner, Settings, Subject, Target, TargetOptions,
-};
+use wafp_runner::{CancellationToken, Run, Runner, Settings, Subject, Target, TargetOptions};
 
 use crate::git::Commit;
+use crate::replay::{Replay, Replayed};
 use crate::repo::{Activity, Repo};
 use crate::{Error, Event, intake};
-
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Turn<'a> {
     pub repo: &'a Arc<Repo>,
@@ -75,27 +70,14 @@ impl Turn<'_> {
             return Ok(());
         }
         repo.status().activity = Activity::Replaying;
-        let live = runner.start_target(target, &TargetOptions::default(), None, cancel).await?;
-        let check = async {
-            let (replayer, mut verdicts) = (replayer(&live.endpoint)?, Vec::new());
-            for (place, record) in due {
-                let defect = record.to_suite();
-                let checked = replayer.check(&defect).await;
-                let best =
-                    checked.chunks(1).position(|one| Checked::verdict(one) == Verdict::Reproduces);
-                verdicts.push((place, Checked::verdict(&checked), best));
-            }
-            Ok::<_, Error>(verdicts)
-        };
-        let verdicts = cancel.run_until_cancelled(check).await;
-        live.stop().await?;
-        let verdicts = verdicts.ok_or(wafp_runner::Error::Cancelled)??;
+        let replay = Replay { runner, target, commit: self.commit, store: &repo.store, cancel };
+        let verdicts = replay.all(&due).await?;
 
         let mut fixed = Vec::new();
         repo.update(|state| {
-            for (place, verdict, best) in verdicts {
+            for Replayed { place, verdict, best } in verdicts {
                 let record = &mut state.history.0[place];
-                record.cases.swap(0, best.unwrap_or(0));
+                record.cases.swap(0, best);
                 if record.replayed(self.commit, verdict) {
                     fixed.push(record.clone());
                 }
@@ -130,13 +112,6 @@ impl Turn<'_> {
         repo.tell(Event::Stored { folder: &folder, metadata: &metadata });
         judge(&folder, &metadata)
     }
-}
-
-fn replayer(endpoint: &Endpoint) -> Result<Replayer, Error> {
-    let headers = endpoint.headers.iter().map(|it| (it.name(), it.value()));
-    let headers = headers.chain(endpoint.host.as_deref().map(|host| ("Host", host)));
-    Replayer::new(endpoint.base_url.as_str(), !endpoint.skip_ssl_verify, headers, ANSWER_TIMEOUT)
-        .map_err(|error| Error::Replay(error.to_string()))
 }
 
 /// Fails for a run that should not be repeated at once.

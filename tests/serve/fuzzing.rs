@@ -84,7 +84,10 @@ fn a_defect_is_followed_from_the_push_that_brings_it_to_the_one_that_fixes_it() 
     assert_eq!(docker(&list_first_image), "");
     let study: Value = serde_json::from_str(&team.read("study/metadata.json")).unwrap();
     let image = study["images"]["target"].as_object().unwrap().values().next().unwrap();
-    assert_ne!(docker(&format!("inspect|--format={{{{.RepoTags}}}}|{}", image.as_str().unwrap())), "[]");
+    assert_ne!(
+        docker(&format!("inspect|--format={{{{.RepoTags}}}}|{}", image.as_str().unwrap())),
+        "[]"
+    );
 
     team.edit(DOCKERFILE, "COPY service.py", "COPY missing.py");
     server.push(&team.commit());
@@ -108,6 +111,42 @@ fn a_defect_is_followed_from_the_push_that_brings_it_to_the_one_that_fixes_it() 
     assert_eq!(server.signal("TERM"), Some(0));
     assert_eq!(containers_and_networks(&server), 0);
     assert_eq!(runs(&team, "shares"), 1);
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_request_that_fails_elsewhere_does_not_keep_a_defect_open() {
+    let team = team();
+    let mut server = team.serve(None);
+    server.push(&team.commit());
+    server.wait_until(|repo| repo["defects"][0]["replayable"] == true);
+    team.edit(SERVICE, "100 // int(people)", "{1: 100}[int(people)]");
+    let second = team.commit();
+    server.push(&second);
+    let repo = server.wait_until(|repo| repo["report"] == *second);
+    let [new, old] = &repo["defects"].as_array().unwrap()[..] else { panic!("{repo}") };
+    assert!(new["title"].as_str().unwrap().starts_with("KeyError") && new["reproduces"] == true);
+    assert_eq!(old["reproduces"], Value::Null, "{old}");
+    assert_eq!(old["doubt"], "its requests fail in another place");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_replay_that_takes_the_target_down_hides_no_other_defect() {
+    let team = team();
+    team.edit(
+        SERVICE,
+        "if people.isdecimal() else 0",
+        "if people.isdecimal() else 0\n            {}[people] if people == 'many' else 0",
+    );
+    let mut server = team.serve(None);
+    server.push(&team.commit());
+    server.wait_until(|repo| repo["defects"][1]["replayable"] == true);
+    team.edit(SERVICE, "try:", "if people == '0': raise SystemExit\n        try:");
+    team.edit(SERVICE, "{}[people]", "1");
+    let second = team.commit();
+    server.push(&second);
+    server.wait_until(|repo| repo["defects"][1]["fixed_in"] == *second);
 }
 
 #[test]

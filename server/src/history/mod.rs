@@ -153,14 +153,24 @@ impl Record {
         !self.cases.is_empty() && self.replay.as_ref().is_none_or(|it| it.commit != *commit)
     }
 
-    /// As the regression suite knows it.
+    /// Whether the events and tracebacks of a replay at `commit` show only other defects. None at
+    /// all say nothing, and a fuzzer's find at that commit outranks them.
+    pub fn is_absent(&self, commit: &Commit, shown: &[wafp_regress::Defect]) -> bool {
+        let Sample { commit: found_at, lasting_id, is_bare, .. } = &self.sample;
+        let is_other = |it: &wafp_regress::Defect| it.lasting_id.as_deref() != Some(lasting_id);
+        !is_bare && found_at != commit && !shown.is_empty() && shown.iter().all(is_other)
+    }
+
+    /// As the regression suite knows it. Once it is fixed, any answer but a failure is expected.
     pub fn to_suite(&self) -> wafp_regress::Defect {
+        let expect = |case: &Case| case.expect.filter(|_| self.fixed_in.is_none());
+        let cases = self.cases.iter().map(|case| Case { expect: expect(case), ..case.clone() });
         let defect = wafp_regress::Defect {
             id: String::new(),
             lasting_id: Some(self.sample.lasting_id.to_string()),
             title: self.sample.title.clone(),
             location: self.sample.location.clone(),
-            cases: self.cases.clone(),
+            cases: cases.collect(),
         };
         defect.with_id(&self.id)
     }

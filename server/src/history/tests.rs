@@ -86,3 +86,17 @@ fn cases_are_kept_while_they_reproduce_and_replaced_when_they_stop() {
     assert_eq!(history.0[0].cases, new);
     assert!(history.0[0].needs_replay(&b) && !history.0[0].is_replayable);
 }
+
+#[test]
+fn the_suite_expects_a_failure_only_until_the_fix() {
+    let ([a, b, ..], mut history) = (commits(), History::default());
+    history.add(&a, &[defect("5", "x / y")]);
+    let record = &mut history.0[0];
+    record
+        .offer(&[Case::parse(b"expect = 500\nrequest = {method = 'GET', target = '/'}").unwrap()]);
+    let passes_on_500 = |it: &Record| it.to_suite().cases[0].accepts(wafp_regress::Status(500));
+    record.replayed(&a, Verdict::Reproduces);
+    assert!(passes_on_500(record));
+    record.replayed(&b, Verdict::Gone);
+    assert!(!passes_on_500(record));
+}
