@@ -104,9 +104,9 @@ impl Git {
     }
 
     pub async fn fetch(&self, remote: &Remote, branch: &str) -> Result<(), Error> {
-        if !self.objects.join("objects").exists() {
-            finish("init", self.git().args(["init", "--quiet", "--bare"])).await?;
-        }
+        self.unlock(&["config", "HEAD", "packed-refs", FETCHED]);
+        // This completes what a kill or a full disk left half made, and otherwise does nothing.
+        finish("init", self.git().args(["init", "--quiet", "--bare"])).await?;
         let mut git = self.git();
         if let Some(Login { origin, user, password }) = &remote.login {
             // The empty value turns off the helpers that would store the password.
@@ -141,8 +141,7 @@ impl Git {
     /// Returns where `project_root` is.
     pub async fn check_out(&self, commit: &Commit, project_root: &Path) -> Result<PathBuf, Error> {
         fs::create_dir_all(&self.checkout).at(&self.checkout)?;
-        // Only a git that was killed with us can have left this.
-        fs::remove_file(self.objects.join("index.lock")).ok();
+        self.unlock(&["index"]);
         let git = || {
             let mut git = self.git();
             git.current_dir(&self.checkout).arg("--work-tree=.");
@@ -162,6 +161,13 @@ impl Git {
             return Err(refuse("has no target.toml in this commit; `wafp new` writes an example"));
         }
         Ok(root)
+    }
+
+    /// No two commands use these files at once, so a lock is that of a git that was killed.
+    fn unlock(&self, files: &[&str]) {
+        for file in files {
+            fs::remove_file(self.objects.join(format!("{file}.lock"))).ok();
+        }
     }
 
     fn git(&self) -> Command {

@@ -87,7 +87,7 @@ impl Store {
             file.sync_all()?;
             fs::rename(&partial, &path)
         };
-        write().at(&path)
+        write().inspect_err(|_| drop(fs::remove_file(&partial))).at(&path)
     }
 
     fn state_file(&self) -> PathBuf {

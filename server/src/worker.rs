@@ -9,13 +9,15 @@ use wafp_runner::CancellationToken;
 
 use crate::repo::{Activity, Backoff, Repo};
 use crate::turn::Turn;
-use crate::{Error, Event};
+use crate::{Error, Event, intake};
 
 /// What a turn may take beyond its budget, so that a build that hangs holds nobody up for ever.
 const ALLOWANCE: Duration = Duration::from_secs(60 * 60);
 
 /// Returns once `stop` is cancelled and the repository has no container left.
 pub async fn work(repo: &Arc<Repo>, turns: &Semaphore, stop: &CancellationToken) {
+    // A run that a kill left unread need not wait for a push. If this fails, the first turn tells.
+    intake::take_in(repo).await.ok();
     let mut head = repo.head.subscribe();
     let mut backoff = Backoff::default();
     let (mut last_commit, mut lost_last_turn) = (None, false);

@@ -5,4 +5,5 @@ mod access;
 mod browser;
 mod fuzzing;
 mod pushes;
+mod restarts;
 mod rig;
