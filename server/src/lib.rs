@@ -114,9 +114,12 @@ impl Server {
     /// Returns once `stop` is cancelled and no container is left.
     pub async fn run(self, stop: &CancellationToken) {
         let repos = &self.site.repos;
+        // In a task of its own, since followers and workers block this one while they save.
         let serve = self.site.clone().serve(self.listener);
+        let serve = tokio::spawn(stop.clone().run_until_cancelled_owned(serve));
         let follow = join_all(repos.iter().map(|repo| repo.follow()));
         let work = join_all(repos.iter().map(|repo| worker::work(repo, &self.turns, stop)));
-        tokio::join!(stop.run_until_cancelled(serve), stop.run_until_cancelled(follow), work);
+        tokio::join!(stop.run_until_cancelled(follow), work);
+        serve.await.ok();
     }
 }

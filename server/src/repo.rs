@@ -29,6 +29,8 @@ pub struct Repo {
     pushes: Mutex<BTreeSet<Commit>>,
     pushed: Notify,
     state: Mutex<Arc<State>>,
+    /// Held for a whole update, so that readers of `state` never wait for the disk.
+    updating: Mutex<()>,
     status: Mutex<Status>,
     on_event: OnEvent,
 }
@@ -82,6 +84,7 @@ impl Repo {
             pushes: Mutex::default(),
             pushed,
             state: Mutex::new(Arc::new(state)),
+            updating: Mutex::default(),
             status: Mutex::default(),
             on_event,
         })
@@ -101,11 +104,12 @@ impl Repo {
 
     /// Readers see a change only once it is on disk.
     pub fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> Result<T, FileError> {
-        let mut current = locked(&self.state);
-        let mut state = State::clone(&current);
+        let _updating = locked(&self.updating);
+        let mut state = State::clone(&self.state());
         let result = change(&mut state);
         self.store.save(&state)?;
-        *current = Arc::new(state);
+        state.changed = Timestamp::now();
+        *locked(&self.state) = Arc::new(state);
         Ok(result)
     }
 

@@ -4,6 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use wafp_formats::atomic::{StagedDir, remove_dir_if_present};
 use wafp_formats::{AtPath, FileError, Filter, Found, Name, find_runs};
@@ -29,6 +30,9 @@ pub struct State {
     /// The target's images that were built last.
     pub images: Vec<String>,
     pub history: History,
+    /// When this process read or last changed it.
+    #[serde(skip, default = "Timestamp::now")]
+    pub changed: Timestamp,
 }
 
 /// Keeps a second server out of `state_dir` for as long as the file is open.

@@ -11,6 +11,7 @@ use wafp_regress::Step;
 use crate::git::Commit;
 use crate::history::Record;
 use crate::repo::{Activity, Repo};
+use crate::store::State;
 
 const FORMAT: u32 = 1;
 /// The target's own port differs with every run.
@@ -20,6 +21,9 @@ pub const EXAMPLE_ORIGIN: &str = "http://127.0.0.1:8080";
 pub struct Overview {
     format: u32,
     pub repos: IndexMap<String, RepoView>,
+    /// Differs whenever the defects may.
+    #[serde(skip)]
+    pub edition: String,
 }
 
 #[derive(Serialize)]
@@ -32,6 +36,13 @@ pub struct RepoView {
     pub problems: Vec<String>,
     /// The commit that the report is of.
     pub report: Option<Commit>,
+    /// Left out for a reader who has this edition.
+    #[serde(flatten)]
+    pub found: Option<FoundView>,
+}
+
+#[derive(Serialize)]
+pub struct FoundView {
     pub defects: Vec<DefectView>,
     pub bare_5xx: Vec<DefectView>,
 }
@@ -57,15 +68,20 @@ pub struct DefectView {
 }
 
 impl Overview {
-    pub fn of(repos: &[Arc<Repo>]) -> Self {
-        let repos = repos.iter().map(|repo| (repo.config.key.clone(), RepoView::of(repo)));
-        Self { format: FORMAT, repos: repos.collect() }
+    pub fn of(repos: &[Arc<Repo>], known_edition: Option<&str>) -> Self {
+        let states: Vec<_> = repos.iter().map(|repo| repo.state()).collect();
+        let edition = states.iter().map(|it| it.changed.as_nanosecond()).sum::<i128>().to_string();
+        let is_known = known_edition == Some(&edition);
+        let view = |(repo, state): (&Arc<Repo>, &Arc<State>)| {
+            let found = (!is_known).then(|| FoundView::of(state));
+            (repo.config.key.clone(), RepoView::of(repo, state, found))
+        };
+        Self { format: FORMAT, repos: repos.iter().zip(&states).map(view).collect(), edition }
     }
 }
 
-impl RepoView {
-    fn of(repo: &Repo) -> Self {
-        let (status, state) = (repo.status().clone(), repo.state());
+impl FoundView {
+    fn of(state: &State) -> Self {
         let list = |is_bare: bool| {
             let records = state.history.0.iter().filter(|record| record.sample.is_bare == is_bare);
             let mut views: Vec<_> =
@@ -73,6 +89,13 @@ impl RepoView {
             views.sort_by_key(|it| (it.fixed_in.is_some(), it.reproduces != Some(true)));
             views
         };
+        Self { defects: list(false), bare_5xx: list(true) }
+    }
+}
+
+impl RepoView {
+    fn of(repo: &Repo, state: &State, found: Option<FoundView>) -> Self {
+        let status = repo.status().clone();
         Self {
             repository: repo.config.full_name.clone(),
             branch: repo.config.branch.clone(),
@@ -83,8 +106,7 @@ impl RepoView {
             },
             problems: status.fetch_error.into_iter().chain(status.run_error).collect(),
             report: state.report.clone(),
-            defects: list(false),
-            bare_5xx: list(true),
+            found,
         }
     }
 }

@@ -94,3 +94,19 @@ fn by_default_it_starts_at_the_tip_and_pauses_after_a_failure() {
     assert_eq!(server.signal("INT"), Some(0));
     assert_eq!(server.log().matches("the next attempt is in 10 s").count(), 1);
 }
+
+#[test]
+fn the_page_sends_its_defects_again_only_after_a_change() {
+    let team = Team::new();
+    let mut server = team.serve(None);
+    let page = server.read("/");
+    let edition = page.split_once("data-edition=\"").unwrap().1.split('"').next().unwrap();
+    let has_defects = |server: &Server| {
+        server.read(&format!("/?known={edition}")).contains("id=\"found-shares\"")
+    };
+    assert!(!has_defects(&server));
+    let commit = team.commit();
+    server.push(&commit);
+    settles_at(&mut server, &commit);
+    assert!(has_defects(&server));
+}

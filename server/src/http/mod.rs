@@ -12,10 +12,10 @@ use hyper::body::{Bytes, Incoming};
 use hyper::header::{self, HeaderName, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Method, Request, StatusCode};
+use hyper::{Method, Request, StatusCode, Uri};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, spawn_blocking};
 
 pub use access::Access;
 pub use webhook::Webhook;
@@ -67,18 +67,26 @@ impl Site {
         Ok(match (request.method(), path) {
             (&Method::POST, "/webhook") => self.webhook.answer(request, &self.repos).await,
             (_, "/webhook") => only("POST"),
-            (&Method::GET | &Method::HEAD, _) => {
-                self.access.refusal(request.headers()).unwrap_or_else(|| self.read(path))
-            }
+            (&Method::GET | &Method::HEAD, _) => match self.access.refusal(request.headers()) {
+                Some(refusal) => refusal,
+                // A long page must hold up neither deliveries nor a run's relay.
+                None => spawn_blocking(move || self.read(request.uri()))
+                    .await
+                    .unwrap_or_else(|error| text(StatusCode::INTERNAL_SERVER_ERROR, error)),
+            },
             _ => only("GET, HEAD"),
         })
     }
 
-    fn read(&self, path: &str) -> Response {
+    fn read(&self, uri: &Uri) -> Response {
+        let path = uri.path().trim_end_matches('/');
         let found = match path {
-            "" => Some((HTML, page::render(&Overview::of(&self.repos)).into_bytes())),
+            "" => {
+                let known = uri.query().and_then(|query| query.strip_prefix("known="));
+                Some((HTML, page::render(&Overview::of(&self.repos, known)).into_bytes()))
+            }
             "/get_errors" => {
-                let json = serde_json::to_vec_pretty(&Overview::of(&self.repos));
+                let json = serde_json::to_vec_pretty(&Overview::of(&self.repos, None));
                 Some(("application/json", json.expect("plain data")))
             }
             _ => self.report(path).map(|page| (HTML, page)),

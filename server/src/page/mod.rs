@@ -6,7 +6,7 @@ use wafp_reports::{STYLE, escape_markup as escape};
 
 use crate::git::Commit;
 use crate::repo::Activity;
-use crate::view::{DefectView, EXAMPLE_ORIGIN, Overview, RepoView};
+use crate::view::{DefectView, EXAMPLE_ORIGIN, FoundView, Overview, RepoView};
 
 const OWN_STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -17,7 +17,7 @@ pub fn render(overview: &Overview) -> String {
     let sections: String = overview.repos.iter().map(|(key, repo)| section(key, repo)).collect();
     let links = overview.repos.keys().map(|key| escape(key));
     let links: String = links.map(|key| format!("<a href=\"#repo-{key}\">{key}</a>")).collect();
-    let version = env!("CARGO_PKG_VERSION");
+    let (version, edition) = (env!("CARGO_PKG_VERSION"), &overview.edition);
     format!(
         r#"<!doctype html>
 <html lang="en">
@@ -28,7 +28,7 @@ pub fn render(overview: &Overview) -> String {
 <title>Continuous fuzzing</title>
 <style>{STYLE}{OWN_STYLE}</style>
 </head>
-<body>
+<body data-edition="{edition}">
 <nav>{links}<a href="get_errors">As JSON</a></nav>
 <main>
 <header><h1>Continuous fuzzing</h1><p>Each repository's newest commit, and all that was ever found in it.</p></header>
@@ -50,22 +50,29 @@ fn section(key: &str, repo: &RepoView) -> String {
     });
     let problem = |text: &String| format!("<pre class=\"warnings\">{}</pre>", lines(text));
     let problems: String = repo.problems.iter().map(problem).collect();
-    let mut found = match (&repo.defects[..], &repo.report) {
-        ([], None) => "<p class=\"quiet\">No run has ended yet.</p>".into(),
-        ([], Some(_)) => "<p class=\"quiet\">No defect has been found.</p>".into(),
-        (defects, _) => list(&key, "Defects", defects),
-    };
-    if !repo.bare_5xx.is_empty() {
-        found += &list(&key, "5xx answers with no event or traceback", &repo.bare_5xx);
-    }
+    let found = repo.found.as_ref().map_or(String::new(), |it| {
+        format!("<div class=\"live\" id=\"found-{key}\">{}</div>", found(&key, repo, it))
+    });
     format!(
         "<section id=\"repo-{key}\"><div class=\"live\" id=\"now-{key}\">\
          <h2>{key} <small class=\"quiet\">{name}, {branch}{at}</small></h2>\
          <p class=\"findings\"><span>{}</span>{report}</p></div>\n\
          <div class=\"live\" id=\"problems-{key}\">{problems}</div>\n\
-         <div class=\"live\" id=\"found-{key}\">{found}</div></section>\n",
+         {found}</section>\n",
         activity(&repo.activity)
     )
+}
+
+fn found(key: &str, repo: &RepoView, found: &FoundView) -> String {
+    let mut html = match (&found.defects[..], &repo.report) {
+        ([], None) => "<p class=\"quiet\">No run has ended yet.</p>".into(),
+        ([], Some(_)) => "<p class=\"quiet\">No defect has been found.</p>".into(),
+        (defects, _) => list(key, "Defects", defects),
+    };
+    if !found.bare_5xx.is_empty() {
+        html += &list(key, "5xx answers with no event or traceback", &found.bare_5xx);
+    }
+    html
 }
 
 fn activity(activity: &Activity) -> String {

@@ -4,11 +4,13 @@ const parts = (page) => [...page.querySelectorAll(".live")];
 // As the server sent them, which is without what the reader has unfolded.
 const sent = new Map(parts(document).map((part) => [part.id, part.innerHTML]));
 
+const repos = (page) => [...page.querySelectorAll("section")].map((repo) => repo.id).join();
+
 function show(page) {
-  const fresh = parts(page);
-  if (fresh.map((part) => part.id).join() !== [...sent.keys()].join()) return location.reload();
+  if (repos(page) !== repos(document)) return location.reload();
+  document.body.dataset.edition = page.body.dataset.edition;
   // A part that has not changed is left alone, and so keeps its selection and focus.
-  for (const part of fresh.filter((part) => part.innerHTML !== sent.get(part.id))) {
+  for (const part of parts(page).filter((part) => part.innerHTML !== sent.get(part.id))) {
     sent.set(part.id, part.innerHTML);
     for (const entry of part.querySelectorAll("details")) {
       entry.open = document.getElementById(entry.id)?.open;
@@ -22,7 +24,9 @@ async function refresh() {
   try {
     // A relative URL would inherit the page's user and password, which fetch refuses.
     const url = location.origin + location.pathname;
-    const answer = await fetch(url, { signal: AbortSignal.timeout(10000) });
+    // The server leaves out the defects while they are those of this edition.
+    const query = `?known=${document.body.dataset.edition}`;
+    const answer = await fetch(url + query, { signal: AbortSignal.timeout(10000) });
     if (answer.ok) show(new DOMParser().parseFromString(await answer.text(), "text/html"));
     offline.hidden = answer.ok;
   } catch {
