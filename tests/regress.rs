@@ -262,6 +262,38 @@ TypeError: 'NoneType' object is not subscriptable
 }
 
 #[test]
+fn a_failure_late_in_a_long_run_does_not_pass_for_one_that_needs_no_setup() {
+    let root = tempfile::tempdir().unwrap();
+    let run = raw_run(root.path());
+    let line = |method, target: &str, status, body: &str| {
+        let exchange = serde_json::json!({
+            "format": 1, "time": "2027-01-02T08:40:05Z", "latency": 0.001,
+            "method": method, "target": target, "status": status,
+            "request": {"method": method, "target": target},
+            "response": {"headers": [], "body": body},
+        });
+        format!("{exchange}\n")
+    };
+    let (mut traffic, mut log) = (String::new(), String::new());
+    for id in 1..=700 {
+        traffic += &line("POST", "/items", 201, &format!(r#"{{"id": {id}}}"#));
+        traffic += &line("DELETE", &format!("/items/{id}"), 200, "");
+        traffic += &line("GET", &format!("/items/{id}/label"), 500, "");
+        log += &format!(
+            "[2027-01-02 08:40:05,000] ERROR in app: Exception on /items/{id}/label [GET]\n\
+             Traceback (most recent call last):\n  File \"/app/shop.py\", line 9, in label\n\
+             KeyError: {id}\n"
+        );
+    }
+    fs::create_dir(run.join("target")).unwrap();
+    fs::write(run.join("target/stdout.txt"), log).unwrap();
+    fs::write(run.join("traffic.jsonl"), traffic).unwrap();
+    assert_eq!(regress(&root, &CREATE, "").0, 0);
+    let file = fs::read_to_string(label_file(&root)).unwrap();
+    assert_eq!(file.matches(r#"method = "DELETE""#).count(), 3, "{file}");
+}
+
+#[test]
 fn a_run_that_cannot_be_read_is_named() {
     let root = tempfile::tempdir().unwrap();
     let metadata = r#"{"fuzzer": "tnt_fuzzer", "target": "shop"}"#;

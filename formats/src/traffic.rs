@@ -81,6 +81,11 @@ pub struct Recorded {
 }
 
 impl Recorded {
+    /// Most defects first show early, so this many of a run's first writes are all kept.
+    pub const FIRST_WRITES: usize = 1000;
+    /// Of later ones, this many before each failure that keeps its response.
+    pub const WRITES_BEFORE_FAILURE: usize = 20;
+
     pub fn requests(&self) -> u64 {
         self.classes.len() as u64
     }

@@ -1,6 +1,7 @@
 //! What a run did to its target, in order: the writes that were accepted, and the failures.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::Path;
 
 use wafp_formats::{ExchangeError, KeptRequest, Recorded, Request, layout, path_of};
@@ -34,7 +35,8 @@ pub struct Failure {
     pub body: Option<String>,
     /// When it began and ended, in seconds into the run.
     pub span: Option<(f64, f64)>,
-    pub writes_before: usize,
+    /// The places of the writes that led up to it with none missing between them.
+    pub past: Range<usize>,
 }
 
 impl Write {
@@ -63,7 +65,7 @@ impl History {
             status: kept.status.into(),
             body: kept.response.as_ref().map(|response| response.body.clone()),
             span: Some((kept.time, kept.time + kept.latency)),
-            writes_before: recorded.writes.partition_point(|write| write.number < kept.number),
+            past: past(recorded, kept),
         };
         let is_targets_doing = |kept: &&KeptRequest| {
             kept.status.is_some()
@@ -90,9 +92,8 @@ impl History {
             let whole = !request.truncated && (is_safe || line.method == "DELETE");
             let (step, status) = (Step::new(&request), line.status);
             if status.is_failure() {
-                let writes_before = history.writes.len();
-                let failure =
-                    Failure { step, whole, status, body: None, span: None, writes_before };
+                let past = 0..history.writes.len();
+                let failure = Failure { step, whole, status, body: None, span: None, past };
                 history.failures.push(failure);
             } else if !is_safe {
                 history.writes.push(Write { step, whole, ids: Vec::new() });
@@ -101,6 +102,16 @@ impl History {
         // Reading the run has already named what is wrong with its log.
         access_log::read(&run.join(layout::TARGET_DIR).join(layout::STDOUT), take).ok();
         history
+    }
+}
+
+/// Of a long run's writes, the record keeps only the first and those just before some failures.
+fn past(recorded: &Recorded, failure: &KeptRequest) -> Range<usize> {
+    let end = recorded.writes.partition_point(|write| write.number < failure.number);
+    match &failure.response {
+        _ if end < Recorded::FIRST_WRITES => 0..end,
+        Some(_) => end - Recorded::WRITES_BEFORE_FAILURE..end,
+        None => end..end,
     }
 }
 

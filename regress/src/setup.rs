@@ -46,18 +46,26 @@ impl<'a> Creators<'a> {
     }
 
     pub fn setup(&self, run: &Run, sighting: &Sighting) -> Setup {
-        let history = &run.history.writes[..sighting.writes_before.unwrap_or(0)];
         // A fuzzer's sequence has the bodies that a log lacks, but may build on other sequences.
         let own = self.setup_from(&sighting.sequence, run, &sighting.step);
         if !run.history.is_recorded && own.steps.len() > 1 {
             return own;
         }
-        if sighting.writes_before.is_some() {
-            return self.setup_from(history, run, &sighting.step);
-        }
-        let names_resource = self.resources(sighting.step.path()).next().is_some();
+        let (writes, step) = (&run.history.writes, &sighting.step);
+        let Some((collection, resource)) = self.resources(step.path()).next() else {
+            let Some(past) = &sighting.past else { return own };
+            return self.setup_from(&writes[..past.end], run, step);
+        };
+        let (setup, is_whole) = match &sighting.past {
+            Some(past) => {
+                let earlier = &writes[past.clone()];
+                let is_whole = past.start == 0 || creation(earlier, collection, resource).is_some();
+                (self.setup_from(earlier, run, step), is_whole)
+            }
+            None => (own, false),
+        };
         let doubt = "nothing recorded what was done before to the resource that its path names";
-        Setup { doubt: own.doubt.or(names_resource.then_some(doubt)), ..own }
+        Setup { doubt: setup.doubt.or((!is_whole).then_some(doubt)), ..setup }
     }
 
     /// Each collection in the path with its resource, the outermost first.

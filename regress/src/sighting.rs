@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
 use wafp_dedupe::{Defect, Occurrence, Source};
@@ -31,8 +32,8 @@ pub struct Sighting {
     pub body: Option<String>,
     pub event_id: Option<Text>,
     pub span: Option<(f64, f64)>,
-    /// How many writes of the run's history came before it, if the history has it.
-    pub writes_before: Option<usize>,
+    /// As [`Failure::past`], if the run's history has it.
+    pub past: Option<Range<usize>>,
     /// The writes before it in the fuzzer's own sequence.
     pub sequence: Vec<Write>,
 }
@@ -65,7 +66,7 @@ impl Run {
                 body: None,
                 event_id: None,
                 span: None,
-                writes_before: failure.map(|failure| failure.writes_before),
+                past: failure.map(|failure| failure.past.clone()),
                 sequence: Vec::new(),
             }
         };
@@ -88,7 +89,7 @@ impl Run {
             body: failure.body.clone(),
             event_id: None,
             span: failure.span,
-            writes_before: Some(failure.writes_before),
+            past: Some(failure.past.clone()),
             sequence: Vec::new(),
         });
         let sightings = reported.chain(events).chain(recorded).collect();

@@ -14,10 +14,6 @@ use crate::clock::unix_seconds;
 use crate::input::json;
 use crate::input::{self, Problems, RunPath, scan_lines};
 
-/// Most defects first show early, so this many of a run's first writes are all kept.
-const FIRST_WRITES: usize = 1000;
-/// Of later ones, this many before each failure that is kept in full.
-const WRITES_BEFORE_FAILURE: usize = 20;
 /// So many failures of one operation and status are kept in full, and later ones without their
 /// response.
 const FULL_FAILURES: usize = 50;
@@ -69,9 +65,9 @@ impl Record {
                 }
                 *earlier += 1;
             }
-            Some(_) if self.writes < FIRST_WRITES => self.writes += 1,
+            Some(_) if self.writes < Recorded::FIRST_WRITES => self.writes += 1,
             Some(_) => {
-                if self.latest_writes.len() == WRITES_BEFORE_FAILURE
+                if self.latest_writes.len() == Recorded::WRITES_BEFORE_FAILURE
                     && let Some(oldest) = self.latest_writes.pop_front()
                 {
                     self.lines[oldest].kept = None;
