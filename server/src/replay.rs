@@ -28,8 +28,8 @@ pub struct Replayed {
     /// Of its record in the history.
     pub place: usize,
     pub verdict: Verdict,
-    /// The first of its cases that reproduced it, or else 0.
-    pub best: usize,
+    /// The first of its cases that got the answer which showed it.
+    pub best: Option<usize>,
 }
 
 impl Replay<'_> {
@@ -87,7 +87,7 @@ async fn send(endpoint: &Endpoint, due: &[(usize, &Record)]) -> Result<Vec<Repla
         if best.is_none() && !done.is_empty() && checked.iter().any(is_unanswered) {
             break;
         }
-        done.push(Replayed { place, verdict: Checked::verdict(&checked), best: best.unwrap_or(0) });
+        done.push(Replayed { place, verdict: Checked::verdict(&checked), best });
     }
     Ok(done)
 }

@@ -77,7 +77,7 @@ impl Turn<'_> {
         repo.update(|state| {
             for Replayed { place, verdict, best } in verdicts {
                 let record = &mut state.history.0[place];
-                record.cases.swap(0, best);
+                best.into_iter().for_each(|case| record.prove(case));
                 if record.replayed(self.commit, verdict) {
                     fixed.push(record.clone());
                 }

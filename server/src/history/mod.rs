@@ -149,6 +149,12 @@ impl Record {
         }
     }
 
+    /// This case has reproduced it, so it is shown first, and its passing will mean a fix.
+    pub fn prove(&mut self, case: usize) {
+        self.cases.swap(0, case);
+        self.cases[0].doubt = None;
+    }
+
     pub fn needs_replay(&self, commit: &Commit) -> bool {
         !self.cases.is_empty() && self.replay.as_ref().is_none_or(|it| it.commit != *commit)
     }

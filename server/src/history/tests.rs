@@ -100,3 +100,13 @@ fn the_suite_expects_a_failure_only_until_the_fix() {
     record.replayed(&b, Verdict::Gone);
     assert!(!passes_on_500(record));
 }
+
+#[test]
+fn a_case_that_has_reproduced_is_first_and_no_longer_in_doubt() {
+    let ([a, ..], mut history) = (commits(), History::default());
+    let sure = [b"GET /1", b"GET /2"].map(|text| Case::parse(text).unwrap());
+    history.add(&a, &[defect("5", "x / y")]);
+    history.0[0].offer(&sure.clone().map(|case| Case { doubt: Some("cut".into()), ..case }));
+    history.0[0].prove(1);
+    assert_eq!(history.0[0].cases[0], sure[1]);
+}
