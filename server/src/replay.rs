@@ -58,6 +58,7 @@ impl Replay<'_> {
         for (replayed, (_, record)) in done.iter_mut().zip(due) {
             if replayed.verdict == Verdict::Reproduces && record.is_absent(self.commit, &shown) {
                 replayed.verdict = Verdict::Unknown("its requests fail in another place".into());
+                replayed.best = None;
             }
         }
         Ok(done)

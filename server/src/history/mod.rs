@@ -160,11 +160,14 @@ impl Record {
     }
 
     /// Whether the events and tracebacks of a replay at `commit` show only other defects. None at
-    /// all say nothing, and a fuzzer's find at that commit outranks them.
+    /// all say nothing.
     pub fn is_absent(&self, commit: &Commit, shown: &[wafp_regress::Defect]) -> bool {
-        let Sample { commit: found_at, lasting_id, is_bare, .. } = &self.sample;
-        let is_other = |it: &wafp_regress::Defect| it.lasting_id.as_deref() != Some(lasting_id);
-        !is_bare && found_at != commit && !shown.is_empty() && shown.iter().all(is_other)
+        let sample = &self.sample;
+        let is_it = |defect: &wafp_regress::Defect| {
+            defect.lasting_id.as_deref() == Some(&sample.lasting_id)
+                || sample.commit == *commit && sample.id == defect.id
+        };
+        !sample.is_bare && !shown.is_empty() && !shown.iter().any(is_it)
     }
 
     /// As the regression suite knows it. Once it is fixed, any answer but a failure is expected.

@@ -110,3 +110,17 @@ fn a_case_that_has_reproduced_is_first_and_no_longer_in_doubt() {
     history.0[0].prove(1);
     assert_eq!(history.0[0].cases[0], sure[1]);
 }
+
+#[test]
+fn only_the_traceback_of_another_line_shows_that_a_replay_missed_it() {
+    let ([a, b, ..], mut history) = (commits(), History::default());
+    history.add(&a, &[defect("5", "x / y")]);
+    let is_absent = |commit, line: &str, text: &str| {
+        let (id, lasting_id) = (line.into(), Some(text.into()));
+        history.0[0]
+            .is_absent(commit, &[wafp_regress::Defect { id, lasting_id, ..Default::default() }])
+    };
+    assert!(is_absent(&a, "8", "z[0]") && is_absent(&b, "5", "z[0]"));
+    assert!(!is_absent(&a, "5", "5") && !is_absent(&b, "9", "x / y"));
+    assert!(!history.0[0].is_absent(&b, &[]));
+}
