@@ -10,12 +10,15 @@ use crate::key::Key;
 const SECONDS_APART: f64 = 2.0;
 /// How many events are tried for a traceback whose stack matches none.
 const MAX_TRIED: usize = 64;
+/// How much of two messages is compared, since either may be cut.
+const SAME_BYTES: usize = 80;
 
 /// An event or a traceback.
 pub struct Sighting<'a> {
     pub key: Key,
-    /// The type that was raised last.
+    /// The type that was raised last, and its message.
     pub kind: &'a str,
+    pub message: &'a str,
     pub path: Option<&'a str>,
     pub time: Option<f64>,
 }
@@ -38,21 +41,32 @@ pub fn pair(events: &[Sighting], logs: &[Sighting]) -> Vec<Option<usize>> {
         }
     }
     // The stacks can differ: an SDK cuts a long one, and Rails logs no causes.
-    let left: Vec<usize> = (0..events.len()).filter(|at| free[*at]).collect();
-    for (log, partner) in logs.iter().zip(&mut partners).filter(|(_, p)| p.is_none()) {
-        let Some(time) = log.time else { continue };
-        let start = left.partition_point(|at| events[*at].time < Some(time - SECONDS_APART));
-        let near = left[start..].iter().copied();
-        let near = near.take_while(|at| events[*at].time <= Some(time + SECONDS_APART));
-        let mut untaken = near.take(MAX_TRIED * MAX_TRIED).filter(|at| free[*at]).take(MAX_TRIED);
-        *partner = untaken.find(|at| agree(&events[*at], log)).inspect(|at| free[*at] = false);
+    for agree in [same_request, same_message] {
+        let left: Vec<usize> = (0..events.len()).filter(|at| free[*at]).collect();
+        for (log, partner) in logs.iter().zip(&mut partners).filter(|(_, p)| p.is_none()) {
+            let Some(time) = log.time else { continue };
+            let start = left.partition_point(|at| events[*at].time < Some(time - SECONDS_APART));
+            let near = left[start..].iter().copied();
+            let near = near.take_while(|at| events[*at].time <= Some(time + SECONDS_APART));
+            let untaken = near.take(MAX_TRIED * MAX_TRIED).filter(|at| free[*at]).take(MAX_TRIED);
+            // A Go log names no type.
+            let mut alike =
+                untaken.filter(|at| events[*at].kind == log.kind || log.kind.is_empty());
+            *partner = alike.find(|at| agree(&events[*at], log)).inspect(|at| free[*at] = false);
+        }
     }
     partners
 }
 
-fn agree(event: &Sighting, log: &Sighting) -> bool {
-    match (event.path, log.path) {
-        (Some(a), Some(b)) => a == b && (event.kind == log.kind || log.kind.is_empty()),
-        _ => event.kind == log.kind,
+/// Where a path is not known, the type has to do.
+fn same_request(event: &Sighting, log: &Sighting) -> bool {
+    event.path.zip(log.path).map_or(!log.kind.is_empty(), |(a, b)| a == b)
+}
+
+/// A log's path may be that of another request at the same time.
+fn same_message(event: &Sighting, log: &Sighting) -> bool {
+    fn start(message: &str) -> impl Iterator<Item = u8> {
+        message.bytes().take_while(|byte| *byte != b'\n').take(SAME_BYTES)
     }
+    start(event.message).eq(start(log.message))
 }

@@ -83,7 +83,10 @@ impl<'a> Reader<'a> {
                 (occurrences[at].method, occurrences[at].path) =
                     (log.method.clone(), log.path.clone());
             }
-            if seen.key != events[at].key && events[at].fault.may_be_cut() {
+            if !events[at].is_fault() {
+                // What the SDK took for a chosen answer has escaped the framework.
+                events[at] = seen;
+            } else if seen.key != events[at].key && events[at].fault.is_inexact() {
                 self.found.aliases.insert((events[at].key, seen.key));
                 events[at] = seen;
             } else if seen.key != events[at].key {
@@ -160,7 +163,7 @@ impl<'a> Reader<'a> {
                 location: seen.fault.location(),
                 why: seen.fault.why().into(),
                 lasting: seen.fault.lasting_key(self.service),
-                cut: seen.fault.may_be_cut(),
+                inexact: seen.fault.is_inexact(),
                 stack: seen.chain.to_vec(),
             };
             if let Some(group) = occurrences[best].group_id.as_ref().filter(|_| is_group) {
@@ -213,7 +216,14 @@ impl<'a> Seen<'a> {
 
     fn at(&self, path: &'a Option<Text>, time: Option<f64>) -> Sighting<'a> {
         let kind = self.chain.last().map_or("", short_kind);
-        Sighting { key: self.key, kind, path: path.as_deref(), time }
+        let message = self.chain.last().and_then(|last| last.value.as_deref());
+        Sighting {
+            key: self.key,
+            kind,
+            message: message.unwrap_or(self.title),
+            path: path.as_deref(),
+            time,
+        }
     }
 }
 

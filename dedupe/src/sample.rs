@@ -21,8 +21,8 @@ pub struct Shown {
     pub location: String,
     pub why: String,
     pub lasting: Option<Key>,
-    /// The stack may lack its inner end.
-    pub cut: bool,
+    /// The stack may miss the failing line.
+    pub inexact: bool,
     pub stack: Vec<Exception>,
 }
 

@@ -3,6 +3,8 @@
 use foldhash::HashMap;
 use wafp_formats::{Exception, Frame};
 
+use super::helpers::{is_accident, named_helpers_caller, python_source, raises};
+use super::middleware::is_middleware;
 use super::names::{file, function, short_kind};
 use super::{Basis, Ownership};
 
@@ -20,10 +22,13 @@ pub struct Blame {
 /// A run repeats a few stacks many times and shares them, so each chain is looked at once.
 pub struct Blames<'a> {
     pub ownership: Ownership<'a>,
-    /// By each exception's frames, which outlive this, and whether it is an overflow.
-    known: HashMap<Vec<(*const [Frame], bool)>, Option<Blame>>,
-    key: Vec<(*const [Frame], bool)>,
+    known: HashMap<Vec<Traits>, Option<Blame>>,
+    key: Vec<Traits>,
 }
+
+/// All of an exception that decides the blame: its frames, which outlive [`Blames`], and whether it
+/// is an overflow or an accident.
+type Traits = (*const [Frame], bool, bool);
 
 impl<'a> Blames<'a> {
     pub fn new(ownership: Ownership<'a>) -> Self {
@@ -32,7 +37,9 @@ impl<'a> Blames<'a> {
 
     pub(super) fn of(&mut self, chain: &'a [Exception]) -> Option<Blame> {
         self.key.clear();
-        self.key.extend(chain.iter().map(|it| (std::ptr::from_ref(it.frames()), is_overflow(it))));
+        let traits =
+            |it: &Exception| (std::ptr::from_ref(it.frames()), is_overflow(it), is_accident(it));
+        self.key.extend(chain.iter().map(traits));
         if let Some(known) = self.known.get(&self.key) {
             return *known;
         }
@@ -50,9 +57,11 @@ fn blame(chain: &[Exception], ownership: &Ownership) -> Option<Blame> {
     };
     let line = |basis, eligible: &dyn Fn(&Frame) -> bool| {
         let (exception, frame) = failing_line(chain, eligible)?;
-        Some(match helpers_caller(chain[exception].frames(), frame, eligible) {
+        Some(match named_helpers_caller(&chain[exception], frame, eligible) {
             Some(frame) => Blame { basis: Basis::HelpersCaller, exception, frame },
-            None => Blame { basis, exception, frame },
+            None => {
+                Blame { basis, exception, frame: past_built_in(chain[exception].frames(), frame) }
+            }
         })
     };
     let library = || {
@@ -96,8 +105,7 @@ fn failing_line(chain: &[Exception], eligible: &dyn Fn(&Frame) -> bool) -> Optio
     let mut found: Option<(usize, usize)> = None;
     for (place, exception) in chain.iter().enumerate().rev() {
         let frames = exception.frames();
-        let blamed =
-            |at: &usize| eligible(&frames[*at]) && !passes_request_on(frames, *at, eligible);
+        let blamed = |at: &usize| eligible(&frames[*at]) && !is_middleware(frames, *at, eligible);
         let Some(at) = (0..frames.len()).rfind(blamed) else { continue };
         if found
             .is_some_and(|(later, at)| fails_while_handling(&chain[later].frames()[..=at], frames))
@@ -117,58 +125,16 @@ fn fails_while_handling(later: &[Frame], handled: &[Frame]) -> bool {
         (frame.file(), &frame.function) == (catcher.file(), &catcher.function)
             && frame.line_no > catcher.line_no
     };
-    failing.file().ends_with(".py")
-        && failing.source.as_deref().is_some_and(|source| !raises(source))
-        && later.iter().any(in_catcher)
+    python_source(failing).is_some_and(|source| !raises(source)) && later.iter().any(in_catcher)
 }
 
-fn raises(source: &str) -> bool {
-    ["raise", "throw", "abort", "panic", "assert"].iter().any(|word| source.contains(word))
-}
-
-/// Whether the frame is a middleware or launcher, which is on the stack of every request.
-fn passes_request_on(frames: &[Frame], at: usize, eligible: &dyn Fn(&Frame) -> bool) -> bool {
-    let frame = &frames[at];
-    let name = frame.function.as_deref().unwrap_or_default();
-    // Go's SDK takes the stack inside the function that recovers.
-    if frame.file().ends_with(".go") && (name.contains("ecover") && name.contains(".func")) {
-        return true;
+/// Ruby gives a built-in such as `fetch` a frame of its own, with the line of its caller.
+fn past_built_in(frames: &[Frame], at: usize) -> usize {
+    let same_line = |a: &Frame, b: &Frame| (a.file(), a.line_no) == (b.file(), b.line_no);
+    match &frames[..=at] {
+        [.., caller, frame] if frame.file().ends_with(".rb") && same_line(caller, frame) => at - 1,
+        _ => at,
     }
-    let dispatches = |inner: &Frame| match function(inner) {
-        "call_next" | "wsgi_app" | "_get_response" | "ServeHTTP" | "doFilter" | "Next" => true,
-        "next" => inner.file().contains("router"),
-        "__call__" => inner.file().contains("starlette/"),
-        "call" => inner.file().contains("action_dispatch/"),
-        _ => false,
-    };
-    frames[at + 1..].iter().any(|inner| !eligible(inner) && dispatches(inner))
-}
-
-/// The line that called the frame at `at`, if that is a helper such as `fail` or `require`.
-fn helpers_caller(frames: &[Frame], at: usize, eligible: &dyn Fn(&Frame) -> bool) -> Option<usize> {
-    let helper = |frame: &Frame| only_raises(function(frame));
-    let raises_itself = at + 1 == frames.len() && frames[at].source.as_deref().is_none_or(raises);
-    if !raises_itself || !helper(&frames[at]) {
-        return None;
-    }
-    frames[..at].iter().rposition(|frame| eligible(frame) && !helper(frame))
-}
-
-/// A stack cannot show what else a function does, so its name has to tell.
-fn only_raises(name: &str) -> bool {
-    const ALONE: &str = "check checkargument checkerr checkerror checknotnull checkstate ensure \
-        error expect fatal invariant precondition reject require unreachable verify";
-    const FIRST: &str = "abort assert bail die fail panic raise throw";
-    const BEFORE_ERROR: &str = "build create make new to wrap";
-    let name = name.trim_matches(['_', '!']);
-    let end = name.char_indices().skip(1).find(|(_, c)| *c == '_' || c.is_uppercase());
-    let first = &name[..end.map_or(name.len(), |(at, _)| at)];
-    let among = |list: &str, word| list.split(' ').any(|known| known.eq_ignore_ascii_case(word));
-    let makes_error = ["rror", "xception"].iter().any(|end| name.ends_with(end));
-    among(FIRST, first)
-        || among(ALONE, name)
-        || name.eq_ignore_ascii_case("must")
-        || (makes_error && among(BEFORE_ERROR, first))
 }
 
 /// Leaves out built-ins, and the constructors that Node's own errors have on their stacks.

@@ -1,6 +1,8 @@
 //! From one chain of exceptions to the place that is to blame.
 
 mod blame;
+mod helpers;
+mod middleware;
 mod names;
 mod ownership;
 
@@ -16,6 +18,7 @@ use crate::frames::{is_in_runtime, python_frame};
 use crate::key::Key;
 use crate::message;
 use blame::{Blame, is_raising_place};
+use helpers::raises_callers_message;
 use names::{file, function};
 
 /// Python's SDK keeps about this many outer frames and drops the inner ones.
@@ -50,9 +53,20 @@ impl<'a> Fault<'a> {
     /// `chain` has the cause first.
     pub fn of(chain: &'a [Exception], text: &'a str, blames: &mut Blames<'a>) -> Self {
         let blamed = blames.of(chain).map(|Blame { basis, exception, frame }| {
-            let (exception, frames) = (Some(&chain[exception]), chain[exception].frames());
-            let callers = &frames[..frame];
-            Self { basis, exception, frame: Some(Cow::Borrowed(&frames[frame])), callers, text }
+            let (exception, frames) = (&chain[exception], chain[exception].frames());
+            let message = exception.value.as_deref().unwrap_or_default();
+            let (basis, at) = match &frames[..=frame] {
+                [.., caller, helper]
+                    if basis == Basis::OwnLine
+                        && raises_callers_message(caller, helper, message)
+                        && blames.ownership.owns(caller) =>
+                {
+                    (Basis::HelpersCaller, frame - 1)
+                }
+                _ => (basis, frame),
+            };
+            let (frame, callers) = (Some(Cow::Borrowed(&frames[at])), &frames[..at]);
+            Self { basis, exception: Some(exception), frame, callers, text }
         });
         let own = |frame: &Frame| blames.ownership.owns(frame);
         let named = || {
@@ -121,10 +135,16 @@ impl<'a> Fault<'a> {
         self.callers.iter().rfind(|caller| ownership.owns(caller) && elsewhere(caller))
     }
 
-    /// Whether the stack may lack its inner end, so that the frame is not the failing one.
-    pub fn may_be_cut(&self) -> bool {
-        let long = |exception: &Exception| exception.frames().len() >= CUT_STACK;
-        self.basis != Basis::Recursion && self.exception.is_some_and(long)
+    /// Whether an event with this fault may miss the failing line, so that a traceback knows better.
+    pub fn is_inexact(&self) -> bool {
+        let Some(frame) = self.frame.as_ref().filter(|it| it.line_no.is_some()) else {
+            return true;
+        };
+        let cut = self.exception.is_some_and(|exception| exception.frames().len() >= CUT_STACK);
+        // Go's SDK does not show whether a closure was deferred, and only panics anew.
+        let closure = frame.file().ends_with(".go")
+            && frame.function.as_deref().is_some_and(|name| name.contains(".func"));
+        (cut && self.basis != Basis::Recursion) || (closure && self.basis == Basis::OwnLine)
     }
 
     pub fn kind(&self) -> &'a str {
@@ -184,6 +204,8 @@ impl<'a> Fault<'a> {
 pub fn line_key(base: Key, frame: &Frame) -> Key {
     let key = base.with("line").with(file(frame));
     match (frame.line_no, frame.col_no) {
+        // Without a file, as in a release build of Rust, only the full name sets a function apart.
+        (None, _) if frame.file().is_empty() => key.with(frame.function.as_deref().unwrap_or("")),
         (None, _) => key.with(function(frame)),
         (line, Some(column)) if column > MINIFIED => {
             key.with_number(line).with_number(Some(column))
@@ -195,7 +217,7 @@ pub fn line_key(base: Key, frame: &Frame) -> Key {
 pub fn location(frame: &Frame) -> String {
     let line = frame.line_no.map(|line| format!(":{line}")).unwrap_or_default();
     let function = frame.function.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
-    format!("{}{line}{function}", frame.file())
+    format!("{}{line}{function}", frame.file()).trim_start().into()
 }
 
 /// FastAPI checks a response after its handler has returned, and names the handler in the message.

@@ -30,7 +30,7 @@ const GO: &str = "archive bufio bytes cmp compress container context crypto data
     runtime slices sort strconv strings sync syscall text time unicode";
 
 const GO_MODULES: &str = "github.com/getsentry github.com/gin-gonic github.com/go-chi \
-    github.com/gofiber github.com/gorilla github.com/labstack golang.org/x gorm.io";
+    github.com/gofiber github.com/gorilla github.com/labstack go.uber.org golang.org/x gorm.io";
 
 /// A jar's classes look like the service's own, so this list matters most.
 const JAVA: &str = "akka android ch.qos com.fasterxml com.google com.ibm com.mongodb com.mysql \
@@ -42,6 +42,10 @@ const JAVA: &str = "akka android ch.qos com.fasterxml com.google com.ibm com.mon
     org.jboss org.jdbi org.joda org.jooq org.json org.mariadb org.modelmapper org.mybatis \
     org.postgresql org.slf4j org.springdoc org.springframework org.sqlite org.thymeleaf org.xnio \
     org.yaml play reactor redis scala spark springfox sun tools.jackson";
+
+/// A crate's name up to its first underscore. The compiler's own start with one.
+const RUST: &str = "actix alloc anyhow async axum chrono core diesel futures hashbrown http hyper \
+    rocket sentry serde sqlx std tide tokio tower tracing warp";
 
 type Names = LazyLock<HashSet<&'static str>>;
 
@@ -75,6 +79,11 @@ pub fn is_java(class: &str) -> bool {
     static NAMES: Names = Names::new(|| names(JAVA));
     // Spring's sample services, such as PetClinic, are common targets.
     starts_with_any(&NAMES, class, '.') && !class.starts_with("org.springframework.samples.")
+}
+
+pub fn is_rust(name: &str) -> bool {
+    static NAMES: Names = Names::new(|| names(RUST));
+    name.starts_with('_') || starts_with_any(&NAMES, name, '_')
 }
 
 /// Whether the first part of `name`, or its first two, are in `names`.

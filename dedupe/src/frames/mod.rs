@@ -8,7 +8,7 @@ mod text;
 
 use wafp_formats::{Frame, Text};
 
-pub use text::{go_frame, java_frame, node_frame, python_frame, ruby_frame};
+pub use text::{gin_frame, go_frame, java_frame, node_frame, python_frame, ruby_frame, rust_frame};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {
@@ -17,6 +17,7 @@ pub enum Language {
     Ruby,
     Go,
     Java,
+    Rust,
 }
 
 /// What an event or a log says of one frame.
@@ -30,7 +31,7 @@ pub struct Described<'a> {
     pub line_no: Option<u64>,
     pub col_no: Option<u64>,
     pub source: Option<&'a str>,
-    /// The SDK's word, which counts only for a language whose logs we do not read.
+    /// Counts only for a language that [`Language`] does not name.
     pub in_app: Option<bool>,
 }
 
@@ -58,22 +59,30 @@ impl Described<'_> {
         let file = self.abs_path.or(self.filename).unwrap_or_default();
         let module = self.module.unwrap_or_default();
         let origin = match language {
+            Some(Language::Python) if self.is_not_on_disk() => Origin::Library,
             Some(Language::Python) => python_origin(file),
             Some(Language::Node) => node_origin(file),
             Some(Language::Ruby) => ruby_origin(file),
             Some(Language::Go) => go_origin(file, module),
             Some(Language::Java) => java_origin(module),
+            Some(Language::Rust) => rust_origin(file, self.function.unwrap_or_default()),
             None if self.in_app == Some(true) => Origin::Own,
             None => Origin::Library,
         };
         match origin {
             Origin::Own => frame.in_app = Some(true),
             Origin::Package(name) => frame.package = Some(name.into()),
-            Origin::Library => return frame,
+            Origin::Library => {
+                // Go's SDK gives only the full name.
+                frame.path = self.abs_path.filter(|_| self.filename.is_none()).map(Text::from);
+                return frame;
+            }
         }
         let path = match language {
             Some(Language::Java) => java_path(module, self.filename.unwrap_or_default()),
             Some(Language::Ruby) if frame.package.is_none() => below_ruby_root(file).into(),
+            // A panic names its file from the workspace on, and an event in full.
+            Some(Language::Rust) => file.rfind("/src/").map_or(file, |at| &file[at + 1..]).into(),
             _ if file.contains("/./") => file.replace("/./", "/").into(),
             _ => file.trim_start_matches("file://").into(),
         };
@@ -81,6 +90,17 @@ impl Described<'_> {
         let source = self.source.map(str::trim).filter(|source| !source.is_empty());
         frame.source = source.map(|text| text[..text.floor_char_boundary(MAX_SOURCE_BYTES)].into());
         frame
+    }
+
+    /// Python's SDK puts the working directory before any name that is not absolute, such as
+    /// `<frozen os>` or a compiled extension's `pydantic/main.py`.
+    fn is_not_on_disk(&self) -> bool {
+        let path = self.abs_path.unwrap_or_default();
+        let compiled = |name: &str| {
+            name.contains('/') && libraries::is_python(first_segment(name)) && path.ends_with(name)
+        };
+        (path.ends_with('>') && path.contains('<'))
+            || (self.source.is_none() && self.filename.is_some_and(compiled))
     }
 }
 
@@ -125,7 +145,10 @@ fn python_origin(file: &str) -> Origin<'_> {
 }
 
 fn node_origin(file: &str) -> Origin<'_> {
-    if let Some((_, inside)) = file.rsplit_once("node_modules/") {
+    // Debian's packages lie in a folder of its own.
+    let installed =
+        file.rsplit_once("node_modules/").or_else(|| file.split_once("/usr/share/nodejs/"));
+    if let Some((_, inside)) = installed {
         let scoped = inside.strip_prefix('@').and_then(|inside| inside.split_once('/'));
         let package = first_segment(scoped.map_or(inside, |(_, inside)| inside));
         let known = libraries::is_node(first_segment(inside));
@@ -158,7 +181,7 @@ fn below_ruby_root(file: &str) -> &str {
 }
 
 fn go_origin<'a>(file: &str, package: &'a str) -> Origin<'a> {
-    let downloaded = file.contains("/vendor/") || file.contains("@v");
+    let downloaded = ["/vendor/", "@v", "/usr/share/gocode/"].iter().any(|it| file.contains(it));
     if libraries::is_go(package) || file.starts_with('<') {
         Origin::Library
     } else if downloaded && package != "main" {
@@ -166,6 +189,20 @@ fn go_origin<'a>(file: &str, package: &'a str) -> Origin<'a> {
     } else {
         Origin::Own
     }
+}
+
+/// A release build has no files in its backtraces, so the function's crate has to tell.
+fn rust_origin<'a>(file: &str, function: &str) -> Origin<'a> {
+    let foreign = ["/rustc/", "/rustlib/", "/registry/src/", "/git/checkouts/"];
+    let own = if file.is_empty() {
+        let name = function.trim_start_matches(['<', '&']).split_once("::");
+        name.is_some_and(|(name, _)| !name.contains(' ') && !libraries::is_rust(name))
+    } else {
+        file.ends_with(".rs")
+            && !file.starts_with("library/")
+            && !foreign.iter().any(|it| file.contains(it))
+    };
+    if own { Origin::Own } else { Origin::Library }
 }
 
 fn java_origin(class: &str) -> Origin<'_> {

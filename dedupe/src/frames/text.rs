@@ -47,7 +47,8 @@ pub fn ruby_frame(line: &str) -> Option<Frame> {
 /// `main.(*Shop).get(0x1, {0x2})`, and `/src/main.go:7 +0x1f` below it.
 pub fn go_frame(call: &str, place: &str) -> Option<Frame> {
     let (file, number) = number_at_end(place.split_once(" +0x").map_or(place, |(place, _)| place))?;
-    let name = call.rsplit_once('(').map_or(call, |(name, _arguments)| name);
+    let called = call.rsplit_once('(').filter(|_| call.ends_with(')'));
+    let name = called.map_or(call, |(name, _arguments)| name);
     let last = name.rfind('/').unwrap_or(0);
     let (module, function) = match name[last..].find('.') {
         Some(dot) => (&name[..last + dot], &name[last + dot + 1..]),
@@ -59,10 +60,46 @@ pub fn go_frame(call: &str, place: &str) -> Option<Frame> {
     Some(described.frame(Some(Language::Go)))
 }
 
+/// `/src/main.go:7 (0x984047)`, and `(*Shop).get: source` below it if Gin finds the source. It names
+/// no package, so the file's place has to, given the folder of the standard library.
+pub fn gin_frame(place: &str, call: Option<&str>, standard: &str) -> Option<Frame> {
+    let (file, number) = number_at_end(place.rsplit_once(" (0x")?.0)?;
+    let installed =
+        ["/pkg/mod/", "/vendor/", "/gocode/src/"].iter().find_map(|it| file.rsplit_once(it));
+    let inside = installed.map(|(_, inside)| inside).or(file.strip_prefix(standard));
+    let module = inside.and_then(|inside| inside.rsplit_once('/')?.0.split('@').next());
+    let function = call.and_then(|call| call.split_once(": ")).map(|(name, _source)| name);
+    let described =
+        Described { filename: Some(file), module, function, line_no: Some(number), ..blank() };
+    Some(described.frame(Some(Language::Go)))
+}
+
+/// `./src/main.rs:7:3`, and the function if a backtrace names it.
+pub fn rust_frame(place: &str, function: Option<&str>) -> Option<Frame> {
+    let (place, column) = number_at_end(place)?;
+    let (file, line) = number_at_end(place)?;
+    let described = Described {
+        filename: Some(file.trim_start_matches("./")),
+        function,
+        line_no: Some(line),
+        col_no: Some(column),
+        ..blank()
+    };
+    Some(described.frame(Some(Language::Rust)))
+}
+
 /// `at java.base/java.lang.Thread.run(Thread.java:840)`, perhaps with Logback's `~[app.jar:1]`.
 pub fn java_frame(line: &str) -> Option<Frame> {
     let (name, rest) = line.strip_prefix("at ")?.split_once('(')?;
     let (place, _) = rest.split_once(')')?;
+    // .NET's frames look alike, but have parameters in place of a file.
+    if place.is_empty()
+        || (place.contains(' ')
+            && !place.starts_with("Native M")
+            && !place.starts_with("Unknown S"))
+    {
+        return None;
+    }
     let (class, function) = name.rsplit_once('.').filter(|_| !name.contains(' '))?;
     // A slash ends the name of a loader or module, or starts the address of a hidden class.
     let class = class.split("/0x").next()?.rsplit('/').next()?;

@@ -59,7 +59,7 @@ impl Joiner<'_> {
             self.shared
                 .samples
                 .get(key)
-                .is_some_and(|s| s.shown.rank.0 == Source::Sentry && !s.shown.cut)
+                .is_some_and(|s| s.shown.rank.0 == Source::Sentry && !s.shown.inexact)
         };
         sole.into_iter()
             .filter(|(from, _)| !stands_alone(from))
@@ -160,7 +160,7 @@ fn bare_sample(method: &Option<Text>, operation: &Text, status: u16) -> Sample {
         why: "The same operation gave the same status, and no event or traceback accounts for it."
             .into(),
         lasting: None,
-        cut: false,
+        inexact: false,
         stack: Vec::new(),
     };
     Sample { shown, requests: Vec::new() }

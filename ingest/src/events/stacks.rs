@@ -32,20 +32,25 @@ impl Stacks {
         if let Some(frames) = self.known.get(&self.key) {
             return Stacktrace { frames: frames.clone() };
         }
-        let language = language(platform);
+        let language = language(platform, frames);
         let frames: Arc<[Frame]> = frames.iter().map(|frame| convert(frame, language)).collect();
         self.known.insert(self.key.clone(), frames.clone());
         Stacktrace { frames }
     }
 }
 
-fn language(platform: Any) -> Option<Language> {
+fn language(platform: Any, frames: &List<Object<RawFrame>>) -> Option<Language> {
+    let is_rusts = |frame: &RawFrame| {
+        frame.filename.str().is_some_and(|file| file.ends_with(".rs"))
+            || frame.function.str().is_some_and(|name| name.starts_with("std::panicking::"))
+    };
     match &*platform.str()? {
         "python" => Some(Language::Python),
         "node" | "javascript" => Some(Language::Node),
         "ruby" => Some(Language::Ruby),
         "go" => Some(Language::Go),
         "java" => Some(Language::Java),
+        "native" if frames.iter().any(is_rusts) => Some(Language::Rust),
         _ => None,
     }
 }

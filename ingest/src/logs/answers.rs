@@ -1,4 +1,5 @@
-//! The request of a failure whose own lines name none, from the 5xx that answered it.
+//! The answer that belongs to a trace. It gives the request if the trace's own lines name none,
+//! and tells whether a doubtful trace is a failure.
 
 use std::ops::RangeInclusive;
 
@@ -8,7 +9,7 @@ use wafp_formats::{KeptRequest, LogFailure, Recorded};
 
 use super::python;
 use super::requests::{Endpoint, request_in};
-use super::stream::looking_back;
+use super::trace::{Presumed, looking_back};
 
 /// How far from a trace its access line may be.
 const MAX_LINES_APART: u64 = 8;
@@ -31,21 +32,40 @@ pub struct Neighbours {
 
 struct Around {
     failure: usize,
-    /// The nearest access line on each side, with its number, if it has one of `statuses`.
-    lines: [Option<(u64, Endpoint)>; 2],
+    doubt: Option<Presumed>,
+    /// The nearest access line on each side.
+    lines: [Option<AccessLine>; 2],
+    /// Those that answer a failure.
     statuses: RangeInclusive<u16>,
+}
+
+struct AccessLine {
+    number: u64,
+    endpoint: Endpoint,
+    status: u16,
+}
+
+impl Around {
+    fn has_failed(&self, side: usize) -> bool {
+        self.lines[side].as_ref().is_some_and(|line| self.statuses.contains(&line.status))
+    }
+
+    /// Only `sides` may have the trace's own answer.
+    fn is_refusal(&self, sides: &[usize]) -> bool {
+        let Some(presumed) = self.doubt else { return false };
+        let mut lines = sides.iter().filter_map(|side| self.lines[*side].as_ref());
+        !sides.iter().any(|side| self.has_failed(*side))
+            && (presumed == Presumed::Refusal || lines.any(|it| (400..500).contains(&it.status)))
+    }
 }
 
 impl Neighbours {
     /// A failure starts at line `number` of the stream, after the text `before`.
-    pub fn start(&mut self, failure: usize, number: u64, before: &[u8]) {
+    pub fn start(&mut self, failure: usize, doubt: Option<Presumed>, number: u64, before: &[u8]) {
         let statuses = if python::follows_uvicorns_line(before) { 500..=500 } else { 500..=599 };
         let mut lines = looking_back(before).zip(1..=MAX_LINES_APART);
-        let nearest =
-            lines.find_map(|(line, back)| Some((number.checked_sub(back)?, access_line(&line)?)));
-        let failed = nearest.filter(|(_, (_, status))| statuses.contains(status));
-        let line = failed.map(|(number, (endpoint, _))| (number, endpoint));
-        self.failures.push(Around { failure, lines: [line, None], statuses });
+        let line = lines.find_map(|(line, back)| access_line(&line, number.checked_sub(back)?));
+        self.failures.push(Around { failure, doubt, lines: [line, None], statuses });
     }
 
     /// A trace of `failure` has ended, and `number` is the stream's next line.
@@ -56,36 +76,40 @@ impl Neighbours {
 
     pub fn take(&mut self, line: &[u8], number: u64, time: impl FnOnce() -> Option<f64>) {
         let Some((_, since)) = self.awaited.filter(|(last, _)| number < *last) else { return };
-        let Some((endpoint, status)) = access_line(&String::from_utf8_lossy(line)) else { return };
+        let Some(line) = access_line(&String::from_utf8_lossy(line), number) else { return };
         self.awaited = None;
         let late = since.zip(time()).is_some_and(|(since, now)| now - since > MAX_SECONDS_APART);
         if let Some(around) = self.failures.last_mut().filter(|_| !late) {
-            around.lines[AFTER] = around.statuses.contains(&status).then_some((number, endpoint));
+            around.lines[AFTER] = Some(line);
         }
     }
 
     /// Gives each line to at most one failure. A server logs its answers either before their
-    /// traces or after them, so the side that has more of them goes first.
-    pub fn assign(mut self, failures: &mut [LogFailure]) {
+    /// traces or after them, so the side that has more of them goes first. Returns the
+    /// doubtful failures that are refusals.
+    pub fn assign(mut self, failures: &mut [LogFailure]) -> Vec<usize> {
         for around in &mut self.failures {
             let beside = [around.failure.checked_sub(1), Some(around.failure + 1)];
             for (line, other) in around.lines.iter_mut().zip(beside) {
                 let (own, other) =
                     (&failures[around.failure], other.and_then(|at| failures.get(at)));
-                line.take_if(|(_, endpoint)| match &own.path {
+                line.take_if(|AccessLine { endpoint, .. }| match &own.path {
                     Some(_) => !has_path(own, endpoint),
                     None => other.is_some_and(|other| has_path(other, endpoint)),
                 });
             }
         }
-        let count =
-            |side: usize| self.failures.iter().filter(|it| it.lines[side].is_some()).count();
-        let sides = if count(BEFORE) > count(AFTER) { [BEFORE, AFTER] } else { [AFTER, BEFORE] };
+        let [before, after] = [BEFORE, AFTER]
+            .map(|side| self.failures.iter().filter(|it| it.has_failed(side)).count());
+        let sides = if before > after { [BEFORE, AFTER] } else { [AFTER, BEFORE] };
+        let usual = if before == after { &sides[..] } else { &sides[..1] };
+        let refused = self.failures.extract_if(.., |around| around.is_refusal(usual));
+        let refused = refused.map(|around| around.failure).collect();
         let mut taken = HashSet::default();
         for side in sides {
-            for around in &mut self.failures {
+            for around in self.failures.iter_mut().filter(|around| around.has_failed(side)) {
                 let failure = &mut failures[around.failure];
-                if let Some((number, endpoint)) = around.lines[side].take()
+                if let Some(AccessLine { number, endpoint, .. }) = around.lines[side].take()
                     && failure.method.is_none()
                     && taken.insert(number)
                 {
@@ -94,11 +118,13 @@ impl Neighbours {
                 }
             }
         }
+        refused
     }
 }
 
-fn access_line(line: &str) -> Option<(Endpoint, u16)> {
-    request_in(line).and_then(|(endpoint, status)| Some((endpoint, status?)))
+fn access_line(line: &str, number: u64) -> Option<AccessLine> {
+    let (endpoint, status) = request_in(line)?;
+    Some(AccessLine { number, endpoint, status: status? })
 }
 
 /// Some servers log a path decoded, and others as it was sent.

@@ -6,16 +6,25 @@
 
 mod answers;
 mod at_frames;
+mod dialect;
 mod go;
+mod java;
+mod json_lines;
+mod node;
 mod prefix;
 mod python;
+mod rack;
 mod rails;
 mod requests;
+mod rust;
 mod stacks;
 mod stream;
+mod trace;
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
+use regex::bytes::Regex;
 use wafp_formats::{LogFailure, layout};
 
 pub use answers::name_from_traffic;
@@ -27,6 +36,9 @@ use stream::{Found, Stream};
 
 /// Past this, further containers or followed files share one stream.
 const MAX_STREAMS: usize = 256;
+
+static COLOUR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("a valid pattern"));
 
 #[derive(Default)]
 pub struct Log {
@@ -40,19 +52,13 @@ pub fn read(run: &RunPath, problems: &mut Problems) -> Log {
     let file = run.join(layout::TARGET_DIR).join(layout::STDOUT);
     let mut reader = Reader::default();
     if file.exists() {
-        scan_in_order(&file, problems, |lines| reader.take(lines));
+        scan_in_order(&file, problems, |lines| reader.take(&COLOUR.replace_all(lines, b"")));
     }
     reader.streams.into_iter().for_each(|stream| stream.finish(&mut reader.found));
-    for (line, cause) in reader.found.faults {
+    for (line, cause) in &reader.found.faults {
         problems.add(format_args!("{file}, line {line}"), cause);
     }
-    // Traces of several containers can overlap, and are found as they end.
-    let (mut failures, lines) = (reader.found.failures, reader.found.lines);
-    if !lines.is_sorted() {
-        let mut numbered: Vec<_> = lines.into_iter().zip(failures).collect();
-        numbered.sort_unstable_by_key(|(line, _)| *line);
-        failures = numbered.into_iter().map(|(_, failure)| failure).collect();
-    }
+    let failures = reader.found.into_failures();
     let span = seconds(&reader.first_time).zip(seconds(&reader.last_time));
     Log { failures, span }
 }

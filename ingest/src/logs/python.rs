@@ -10,7 +10,7 @@ use wafp_formats::{Exception, Frame, Text};
 
 use super::requests::{Endpoint, gunicorn_request, request_in};
 use super::stacks::{Order, Stacks};
-use super::stream::{Role, Trace, exception, looking_back};
+use super::trace::{Logged, Role, Trace, exception, looking_back};
 
 const HEADER: &str = "Traceback (most recent call last):";
 const UVICORN: &str = "Exception in ASGI application";
@@ -19,57 +19,92 @@ const JOINERS: [&str; 2] =
 /// How the line before a traceback starts if that is no failure of the service's.
 const HARMLESS: [&str; 5] =
     ["Exception ignored", "--- Logging error ---", "Bad Request", "Forbidden", "Not Found: /"];
+/// How Tornado's formatter marks the levels below an error.
+const MINOR_LEVELS: [&str; 3] = ["[W ", "[I ", "[D "];
 const DECODED_PATH: &AsciiSet = &crate::events::PATH.add(b'%');
 
 #[derive(Clone, Copy)]
-pub enum Place {
+pub struct Place {
+    part: Part,
+    /// Tornado's formatter, and so Jupyter, indents all lines of a record but the first.
+    margin: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Header,
     Frames,
     Message,
-    /// In an exception group, where each line has a margin.
+    /// An exception group, where each line starts with a bar.
     Group,
 }
 
 pub fn opens(line: &[u8]) -> Option<Place> {
     let start = line.strip_suffix(HEADER.as_bytes())?;
-    Some(if start.ends_with(b"Exception Group ") { Place::Group } else { Place::Frames })
+    let part = if start.ends_with(b"Exception Group ") { Part::Group } else { Part::Header };
+    Some(Place { part, margin: 0 })
 }
 
 impl Place {
     pub fn continues(&mut self, line: &[u8]) -> bool {
-        match self {
-            Self::Frames if line.starts_with(b" ") || line.is_empty() => true,
+        if self.part == Part::Header && line.trim_ascii_start().starts_with(b"File \"") {
+            let indent = line.len() - line.trim_ascii_start().len();
+            *self = Self { part: Part::Frames, margin: indent.saturating_sub(2) };
+        }
+        let line = &line[self.margin_of(line)..];
+        let indented = line.starts_with(b" ") || line.is_empty();
+        match self.part {
+            Part::Group => indented && matches!(line.trim_ascii_start(), [b'|' | b'+', ..]),
+            Part::Message => indented && opens(line).is_none(),
+            _ if indented => true,
+            _ if opens(line).is_some() => false,
             // Threads and workers share the log, so another's line may land among the frames.
-            Self::Frames if opens(line).is_none() => {
+            _ => {
                 if kind_and_message(&line.to_str_lossy()).is_some() {
-                    *self = Self::Message;
+                    self.part = Part::Message;
                 }
                 true
             }
-            Self::Frames => false,
-            Self::Message => (line.is_empty() || line.starts_with(b" ")) && opens(line).is_none(),
-            Self::Group => matches!(line.trim_ascii_start(), [b'|' | b'+', ..]) && line[0] == b' ',
         }
+    }
+
+    fn margin_of(self, line: &[u8]) -> usize {
+        line.iter().take(self.margin).take_while(|byte| **byte == b' ').count()
     }
 }
 
-pub fn read(before: &[u8], body: &str, stacks: &mut Stacks) -> Result<Trace, &'static str> {
+pub fn read(
+    Logged { before, body, stacks, .. }: Logged,
+    place: Place,
+) -> Result<Trace, &'static str> {
     let (header, rest) = body.split_once('\n').unwrap_or_default();
-    let exceptions = if header.contains("Exception Group ") {
+    let exceptions = if place.part == Part::Group {
         group(body, stacks)
-    } else {
+    } else if place.margin == 0 {
         one(rest, stacks).into_iter().collect()
+    } else {
+        let lines = rest.split_inclusive('\n').map(|it| &it[place.margin_of(it.as_bytes())..]);
+        one(&lines.collect::<String>(), stacks).into_iter().collect()
     };
     let (last, _) = exceptions.last().ok_or("a traceback breaks off before its exception")?;
-    let lead = looking_back(before).find(|line| !line.is_empty()).unwrap_or_default();
-    let role = if JOINERS.iter().any(|joiner| lead.starts_with(joiner)) {
+    let lead = looking_back(before).find(|line| !line.trim().is_empty()).unwrap_or_default();
+    let role = if JOINERS.iter().any(|joiner| lead.trim_start().starts_with(joiner)) {
         Role::Effect
     } else {
         let (endpoint, kind) = (endpoint(before), last.kind.as_deref().unwrap_or_default());
         let stopping = ["KeyboardInterrupt", "SystemExit", "CancelledError"]
             .iter()
             .any(|it| kind.ends_with(it));
-        if HARMLESS.iter().any(|start| lead.starts_with(start)) || (stopping && endpoint.is_none())
-        {
+        let minor = if place.margin > 0 {
+            let mut lines = [header.into()].into_iter().chain(looking_back(before));
+            let first = lines.find(|line| !line.starts_with(' ')).unwrap_or_default();
+            MINOR_LEVELS.iter().any(|level| first.starts_with(level))
+        } else {
+            // The line before may be another record's, but is then seldom a warning.
+            endpoint.is_none() && lead.contains("WARNING")
+        };
+        let harmless = HARMLESS.iter().any(|start| lead.starts_with(start));
+        if harmless || minor || (stopping && endpoint.is_none()) {
             Role::Harmless
         } else {
             Role::Failure(endpoint.unwrap_or_default())
@@ -100,11 +135,12 @@ fn kind_and_message(text: &str) -> Option<(&str, &str)> {
 }
 
 fn frames(text: &str) -> Vec<(Frame, [&str; 2])> {
-    let mut lines = text.lines().filter(|line| line.starts_with(' ')).peekable();
+    // loguru marks the frame that caught the exception.
+    let mut lines = text.lines().filter(|line| line.starts_with([' ', '>'])).peekable();
     let mut frames = Vec::new();
     while let Some(line) = lines.next() {
         let source = lines.peek().filter(|next| next.starts_with("    ")).map(|next| next.trim());
-        let line = line.trim();
+        let line = line.trim_start_matches('>').trim();
         frames.extend(
             python_frame(line, source).map(|frame| (frame, [line, source.unwrap_or_default()])),
         );
@@ -157,7 +193,7 @@ fn endpoint(before: &[u8]) -> Option<Endpoint> {
     } else if lead.contains(UVICORN) {
         let answered = |line: &str| request_in(line).filter(|(_, status)| *status == Some(500));
         Some(lines.find_map(|line| answered(&line)).unwrap_or_default().0)
-    } else if lead.starts_with("HTTPServerRequest(") {
+    } else if lead.trim_start().starts_with("HTTPServerRequest(") {
         Some(request_in(&lines.next()?)?.0)
     } else {
         let tail = &before[before.len().saturating_sub(lead.len() + 1024)..before.len() - 1];

@@ -3,11 +3,10 @@
 use bstr::ByteSlice;
 use wafp_dedupe::frames::ruby_frame;
 
-use super::requests::{Endpoint, request_in};
-use super::stacks::{Order, Stacks};
-use super::stream::{Role, Trace, exception, looking_back};
+use super::rack::{is_class, stack};
+use super::requests::request_in;
+use super::trace::{Logged, Role, Trace, from_title, looking_back};
 
-const MAX_MESSAGE_LINES: usize = 100;
 /// How many lines after the frames may come before the status.
 const MAX_LINES_TO_STATUS: u8 = 20;
 
@@ -22,7 +21,9 @@ impl TitleWatch {
             return None;
         }
         self.0 = self.0.checked_sub(1)?;
-        ruby_frame(untagged(&line.to_str_lossy()))?;
+        // Go's places look like the frames of templates, which have no function.
+        ruby_frame(untagged(&line.to_str_lossy()))
+            .filter(|frame| !frame.file().ends_with(".go"))?;
         self.0 = 0;
         Some(Place { lines_left: MAX_LINES_TO_STATUS })
     }
@@ -49,12 +50,7 @@ impl Place {
     }
 }
 
-pub fn read(
-    before: &[u8],
-    body: &str,
-    stacks: &mut Stacks,
-    announced: &mut Endpoint,
-) -> Result<Trace, &'static str> {
+pub fn read(Logged { before, body, stacks, announced }: Logged) -> Trace {
     let (mut answered, mut started) = (None, false);
     for line in looking_back(before) {
         let line = untagged(&line);
@@ -66,24 +62,13 @@ pub fn read(
     }
     let answered = answered.or_else(|| body.lines().find_map(|line| status(untagged(line))));
 
-    let mut lines = Vec::new();
-    let mut back =
-        looking_back(before).skip_while(|line| !line.ends_with("):")).take(MAX_MESSAGE_LINES);
-    back.any(|line| {
-        lines.insert(0, untagged(&line).to_owned());
-        title(&lines[0]).is_some()
-    });
-    let text = lines.join("\n");
-    let Some((kind, message)) = title(&text) else {
-        return Ok(Trace { exceptions: Vec::new(), role: Role::Aside });
-    };
+    let back = looking_back(before).skip_while(|line| !line.ends_with("):"));
+    let text = from_title(back.map(|it| untagged(&it).to_owned().into()), |it| title(it).is_some());
+    let Some((kind, message)) = text.as_deref().and_then(title) else { return Trace::NONE };
 
     let is_frame = |line: &&str| line.contains(":in ") || ruby_frame(line).is_some();
     let frames = body.lines().map(untagged).filter(|line| !line.is_empty()).take_while(is_frame);
-    let logged = frames.collect::<Vec<_>>().join("\n");
-    let stack = stacks.get(&logged, Order::InnermostFirst, |text| {
-        text.lines().filter_map(|line| Some((ruby_frame(line)?, [line, ""]))).collect()
-    });
+    let stack = stack(&frames.collect::<Vec<_>>().join("\n"), stacks);
     // A request that is refused before it reaches a controller has no `Completed` line.
     let refused = kind.starts_with("ActionController::") || kind.starts_with("ActionDispatch::");
     let role =
@@ -94,18 +79,11 @@ pub fn read(
         } else {
             Role::Failure(announced.clone())
         };
-    Ok(Trace {
-        exceptions: vec![exception(Some(kind), message.trim_end_matches("):"), stack)],
-        role,
-    })
+    Trace::of(Some(kind), message.strip_suffix("):").unwrap_or(message), stack, role)
 }
 
 fn title(text: &str) -> Option<(&str, &str)> {
-    let (kind, message) = text.split_once(" (")?;
-    let is_class = kind.starts_with(char::is_uppercase)
-        && kind.contains(char::is_lowercase)
-        && kind.chars().all(|c| c.is_alphanumeric() || c == ':' || c == '_');
-    is_class.then_some((kind, message))
+    text.split_once(" (").filter(|(kind, _)| is_class(kind))
 }
 
 fn status(line: &str) -> Option<u16> {

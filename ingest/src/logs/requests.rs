@@ -2,7 +2,8 @@
 
 use wafp_formats::Text;
 
-use super::stream::looking_back;
+use super::json_lines;
+use super::trace::looking_back;
 
 const METHODS: [&str; 10] =
     ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE", "QUERY", "CONNECT"];
@@ -37,6 +38,12 @@ impl Endpoint {
 
 /// A method followed by a target, and the status if the line has one.
 pub fn request_in(line: &str) -> Option<(Endpoint, Option<u16>)> {
+    if line.starts_with('{') {
+        return json_lines::request(line);
+    }
+    if let Some(found) = chis_request(line) {
+        return Some(found);
+    }
     let words = || line.split_ascii_whitespace().map(|word| word.trim_matches('"'));
     let is_request =
         |(method, target): (&str, &str)| target.starts_with('/') && METHODS.contains(&method);
@@ -48,6 +55,15 @@ pub fn request_in(line: &str) -> Option<(Endpoint, Option<u16>)> {
         .chain(words().take(at))
         .find_map(|word| word.parse().ok().filter(|n| (100..600).contains(n)));
     Some((endpoint, status))
+}
+
+/// `"GET http://host/path HTTP/1.1" from address - 500 ...`.
+fn chis_request(line: &str) -> Option<(Endpoint, Option<u16>)> {
+    let (request, answer) = line.split_once("\" from ")?;
+    let (method, url) = request.split_once('"')?.1.split_once(' ')?;
+    let (_, rest) = url.split(' ').next()?.split_once("://")?;
+    let status = answer.split(' ').nth(2)?.parse().ok()?;
+    Some((Endpoint::new(Some(method), &rest[rest.find('/')?..]), Some(status)))
 }
 
 /// `Error handling request /path`. Newer versions put the method before the path.

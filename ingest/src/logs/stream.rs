@@ -1,81 +1,46 @@
 //! The lines of one container, and the trace that is open among them.
 
 use bstr::ByteSlice;
-use wafp_formats::{Exception, LogFailure, Text};
+use foldhash::HashSet;
+use wafp_formats::{Exception, LogFailure};
 
 use super::answers::Neighbours;
+use super::dialect::Dialect;
 use super::prefix::seconds;
 use super::requests::Endpoint;
-use super::stacks::{Stack, Stacks};
-use super::{at_frames, go, python, rails};
+use super::stacks::Stacks;
+use super::trace::{Logged, Presumed, Role, Trace};
+use super::{json_lines, rails};
 
 /// How far back a title or a request is looked for, at least.
 const LOOK_BACK_BYTES: usize = 64 << 10;
 /// The rest of a longer line is dropped.
 const MAX_LINE_BYTES: usize = 16 << 10;
 const MAX_TRACE_BYTES: usize = 8 << 20;
-const MAX_MESSAGE_BYTES: usize = 2 << 10;
 const MAX_CHAIN: usize = 64;
 
 #[derive(Default)]
 pub struct Found {
-    pub failures: Vec<LogFailure>,
+    failures: Vec<LogFailure>,
     /// The line of each failure's first trace.
-    pub lines: Vec<u64>,
+    lines: Vec<u64>,
+    /// The failures that turned out to be answered with a 4xx.
+    refused: HashSet<usize>,
     pub faults: Vec<(u64, &'static str)>,
     stacks: Stacks,
 }
 
-/// What a dialect makes of one trace.
-pub struct Trace {
-    /// The cause first.
-    pub exceptions: Vec<(Exception, Text)>,
-    pub role: Role,
-}
-
-pub enum Role {
-    Failure(Endpoint),
-    /// It was raised while the last trace's exception was handled.
-    Effect,
-    /// It caused the last trace's exception.
-    Cause,
-    /// It is no failure, and neither is what is chained to it.
-    Harmless,
-    /// It is part of the last trace, and says nothing of its cause.
-    Aside,
-}
-
-/// An exception with the text of its frames.
-pub fn exception(kind: Option<&str>, message: &str, stack: Stack) -> (Exception, Text) {
-    let message = message.trim_end();
-    // The end of a long message may name the handler.
-    let value = match message
-        .len()
-        .checked_sub(MAX_MESSAGE_BYTES / 2)
-        .filter(|_| message.len() > MAX_MESSAGE_BYTES)
-    {
-        Some(tail) => {
-            let head = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES / 2)];
-            [head, "...", &message[message.floor_char_boundary(tail)..]].concat()
+impl Found {
+    /// In log order. Traces of several containers can overlap, and are found as they end.
+    pub fn into_failures(self) -> Vec<LogFailure> {
+        if self.refused.is_empty() && self.lines.is_sorted() {
+            return self.failures;
         }
-        None => message.into(),
-    };
-    (
-        Exception {
-            kind: kind.map(Text::from),
-            value: Some(value),
-            stacktrace: Some(stack.frames),
-        },
-        stack.text,
-    )
-}
-
-#[derive(Clone, Copy)]
-enum Dialect {
-    Python(python::Place),
-    AtFrames,
-    Go,
-    Rails(rails::Place),
+        let mut all: Vec<_> = self.failures.into_iter().enumerate().collect();
+        all.retain(|(at, _)| !self.refused.contains(at));
+        all.sort_by_key(|(at, _)| self.lines[*at]);
+        all.into_iter().map(|(_, failure)| failure).collect()
+    }
 }
 
 struct Open {
@@ -98,6 +63,8 @@ pub struct Stream {
     last: Option<usize>,
     /// The last request that the service announced.
     announced: Endpoint,
+    /// The request that the JSON record which is being read names.
+    named: Option<Endpoint>,
     neighbours: Neighbours,
     /// How many lines it has had.
     lines: u64,
@@ -105,14 +72,22 @@ pub struct Stream {
 
 impl Stream {
     pub fn take(&mut self, line: &[u8], number: u64, time: &[u8], found: &mut Found) {
+        let Some(record) = json_lines::unfold(line) else {
+            return self.take_plain(line, number, time, found);
+        };
+        self.close(found);
+        self.named = record.request;
+        record.text.lines().for_each(|line| self.take_plain(line.as_bytes(), number, time, found));
+        self.close(found);
+        self.named = None;
+        // Echo logs all goroutines, and their lines must not count as a distance to the answer.
+        self.neighbours.end(self.last, self.lines, seconds(time));
+    }
+
+    fn take_plain(&mut self, line: &[u8], number: u64, time: &[u8], found: &mut Found) {
         let line = &line[..line.len().min(MAX_LINE_BYTES)];
         if let Some(open) = &mut self.open {
-            let continues = match &mut open.dialect {
-                Dialect::Python(place) => place.continues(line),
-                Dialect::AtFrames => at_frames::continues(line),
-                Dialect::Go => go::continues(line),
-                Dialect::Rails(place) => place.continues(line),
-            };
+            let continues = open.dialect.continues(line);
             if continues && self.text.len() - open.start > MAX_TRACE_BYTES {
                 found.faults.push((open.line, "a trace is larger than the limit of 8 MiB"));
                 self.close(found);
@@ -124,7 +99,8 @@ impl Stream {
             if self.text.len() > 2 * LOOK_BACK_BYTES {
                 self.text.drain(..self.text.len() - LOOK_BACK_BYTES);
             }
-            self.open = self.opened_by(line).map(|dialect| Open {
+            let rails = || self.rails_title.opens(line).map(Dialect::Rails);
+            self.open = Dialect::opened_by(line).or_else(rails).map(|dialect| Open {
                 dialect,
                 start: self.text.len(),
                 line: number,
@@ -138,34 +114,16 @@ impl Stream {
         self.text.push(b'\n');
     }
 
-    fn opened_by(&mut self, line: &[u8]) -> Option<Dialect> {
-        if let Some(place) = python::opens(line) {
-            Some(Dialect::Python(place))
-        } else if at_frames::opens(line) {
-            Some(Dialect::AtFrames)
-        } else if go::opens(line) {
-            Some(Dialect::Go)
-        } else {
-            self.rails_title.opens(line).map(Dialect::Rails)
-        }
-    }
-
     pub fn finish(mut self, found: &mut Found) {
         self.close(found);
-        self.neighbours.assign(&mut found.failures);
+        found.refused.extend(self.neighbours.assign(&mut found.failures));
     }
 
     fn close(&mut self, found: &mut Found) {
         let Some(open) = self.open.take() else { return };
         let (before, body) = self.text.split_at(open.start);
-        let (body, stacks) = (body.to_str_lossy(), &mut found.stacks);
-        let trace = match open.dialect {
-            Dialect::Python(_) => python::read(before, &body, stacks),
-            Dialect::AtFrames => at_frames::read(before, &body, stacks, &mut self.announced),
-            Dialect::Go => go::read(before, &body, stacks, &mut self.announced),
-            Dialect::Rails(_) => rails::read(before, &body, stacks, &mut self.announced),
-        };
-        match trace {
+        let (stacks, announced) = (&mut found.stacks, &mut self.announced);
+        match open.dialect.read(Logged { before, body: &body.to_str_lossy(), stacks, announced }) {
             Ok(trace) => self.record(trace, &open, found),
             Err(cause) => found.faults.push((open.line, cause)),
         }
@@ -176,17 +134,8 @@ impl Stream {
     fn record(&mut self, Trace { exceptions, role }: Trace, open: &Open, found: &mut Found) {
         let is_cause = matches!(role, Role::Cause);
         match role {
-            Role::Failure(Endpoint { method, path }) => {
-                self.last = Some(found.failures.len());
-                if method.is_none() {
-                    let before = &self.text[..open.start];
-                    self.neighbours.start(found.failures.len(), open.own_line, before);
-                }
-                let path = path.map(|path| found.stacks.shared(&path));
-                let failure = LogFailure { method, path, time: open.time, ..LogFailure::default() };
-                found.failures.push(failure);
-                found.lines.push(open.line);
-            }
+            Role::Failure(request) => self.start(request, None, open, found),
+            Role::Doubtful(request, presumed) => self.start(request, Some(presumed), open, found),
             Role::Harmless => self.last = None,
             Role::Aside => return,
             Role::Effect | Role::Cause => {}
@@ -205,6 +154,24 @@ impl Stream {
         let title = failure.exceptions.last().map(title).unwrap_or_default();
         failure.title = found.stacks.shared(&title);
     }
+
+    fn start(
+        &mut self,
+        request: Endpoint,
+        doubt: Option<Presumed>,
+        open: &Open,
+        found: &mut Found,
+    ) {
+        let Endpoint { method, path } = self.named.clone().unwrap_or(request);
+        self.last = Some(found.failures.len());
+        if method.is_none() || doubt.is_some() {
+            let before = &self.text[..open.start];
+            self.neighbours.start(found.failures.len(), doubt, open.own_line, before);
+        }
+        let path = path.map(|path| found.stacks.shared(&path));
+        found.failures.push(LogFailure { method, path, time: open.time, ..LogFailure::default() });
+        found.lines.push(open.line);
+    }
 }
 
 fn title(exception: &Exception) -> String {
@@ -214,9 +181,4 @@ fn title(exception: &Exception) -> String {
         Some(kind) if !message.is_empty() => [kind, ": ", message].concat(),
         kind => kind.unwrap_or(message).into(),
     }
-}
-
-/// The lines of `before`, last first.
-pub fn looking_back(before: &[u8]) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
-    before.lines().rev().map(ByteSlice::to_str_lossy)
 }

@@ -98,3 +98,77 @@ fn a_5xx_that_a_handler_chooses_is_no_defect_unless_it_has_a_cause() {
     assert_eq!(defects(json!([raised("HTTPException")])), 0);
     assert_eq!(defects(json!([raised("KeyError"), raised("HTTPException")])), 1);
 }
+
+#[test]
+fn a_chosen_answer_that_escapes_the_framework_is_a_defect() {
+    let frames = json!([
+        {"filename": "starlette/middleware/base.py", "lineno": 1},
+        {"abs_path": "/app/shop.py", "lineno": 2},
+    ]);
+    let exception = json!([{"type": "HTTPException", "stacktrace": {"frames": frames}}]);
+    let event = json!({"event_id": "1", "platform": "python", "exception": exception});
+    let log = traceback(&[("/app/shop.py", 2)], "fastapi.exceptions.HTTPException: 401");
+    assert_eq!(findings(&[&run(log, event.to_string())], "").runs[0].occurrences.len(), 1);
+}
+
+#[test]
+fn a_python_helper_takes_no_blame_for_a_message_that_its_caller_words() {
+    for (name, call, raising, message, defects) in [
+        ("oops", "oops(f'no item {id}')", "raise ValueError(text)", "no item 7", 2),
+        ("query", "query('select 1')", "raise ValueError(error)", "no table", 1),
+        ("look_up", "look_up('price')", "raise ValueError(key)", "price", 1),
+        ("require", "require(id, 'id')", "raise ValueError(f'no {name}')", "no id", 2),
+        ("verify", "verify(token)", "raise ValueError('bad token')", "bad token", 1),
+    ] {
+        let from = |line| {
+            format!(
+                "Traceback (most recent call last):\n  \
+                 File \"/app/shop.py\", line {line}, in handler\n    {call}\n  \
+                 File \"/app/shop.py\", line 9, in {name}\n    {raising}\nValueError: {message}\n"
+            )
+        };
+        assert_eq!(locations(&(from(1) + &from(2)), "").len(), defects, "{name}");
+    }
+}
+
+#[test]
+fn a_helper_takes_the_blame_for_its_own_accident() {
+    let defects = |title: &str| {
+        let from = |line| {
+            format!(
+                "{title}\n    at verify (/app/shop.js:9:1)\n    at get (/app/shop.js:{line}:1)\n"
+            )
+        };
+        locations(&(from(1) + &from(2)), "").len()
+    };
+    assert_eq!(defects("Error: no item"), 2);
+    assert_eq!(defects("SyntaxError: bad JSON\n    at JSON.parse (<anonymous>)"), 1);
+    assert_eq!(defects("TypeError: Cannot read properties of null (reading 'id')"), 1);
+}
+
+#[test]
+fn a_file_that_is_not_on_disk_is_not_the_services_although_the_sdk_puts_it_there() {
+    for name in ["<frozen os>", "<string>", "pydantic/main.py"] {
+        let frames = json!([
+            {"abs_path": "/app/shop.py", "lineno": 1},
+            {"filename": name, "abs_path": format!("/app/{name}"), "lineno": 2},
+        ]);
+        let exception = json!([{"type": "KeyError", "stacktrace": {"frames": frames}}]);
+        let event = json!({"event_id": "1", "platform": "python", "exception": exception});
+        let log = traceback(&[("/app/shop.py", 1), (name, 2)], "KeyError");
+        assert_eq!(ids(&run("", event.to_string())), ids(&run(log, "")), "{name}");
+    }
+}
+
+#[test]
+fn a_rust_event_without_files_blames_the_innermost_function_of_an_unknown_crate() {
+    let event = |own: &str| {
+        let names = ["shop::main", own, "std::panicking::begin", "sentry_panic::handler"];
+        let frames = names.map(|name| json!({"function": name, "in_app": true}));
+        let exception = json!([{"type": "panic", "stacktrace": {"frames": frames}}]);
+        json!({"event_id": own, "platform": "native", "exception": exception}).to_string() + "\n"
+    };
+    let own = ["<shop::A as shop::Priced>::price", "<shop::B as shop::Priced>::price"];
+    let found = findings(&[&run("", own.map(event).concat())], "").defects;
+    assert_eq!(Vec::from_iter(found.iter().map(|it| &it.location[3..])), own);
+}

@@ -15,11 +15,13 @@ fn damaged(text: &str, random: &mut fastrand::Rng) -> Vec<u8> {
 #[test]
 fn a_damaged_log_costs_no_failure_outside_the_damage() {
     let mut random = fastrand::Rng::with_seed(1);
-    for name in ["fastapi", "flask", "django", "tornado", "node", "rails", "go", "java"] {
+    let names = "fastapi flask django tornado node rails go java node-console node-bunyan go-gin \
+        go-chi go-zap ruby-sinatra rust-backtrace python-indented python-structlog-dicts";
+    for name in names.split(' ') {
         let text = sample(&format!("{name}.log"));
         let text = &text[..text.floor_char_boundary(60_000)];
         let intact = run(text, "").log_failures.len();
-        for _ in 0..25 {
+        for _ in 0..15 {
             let run = run([&damaged(text, &mut random), &b"\n"[..], text.as_bytes()].concat(), "");
             assert!(findings(&[&run], "").runs[0].occurrences.len() >= intact, "{name}");
         }

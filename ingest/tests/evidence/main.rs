@@ -2,9 +2,11 @@
 
 mod blame;
 mod damage;
+mod dialects;
 mod joining;
 mod languages;
 mod requests;
+mod servers;
 
 use std::collections::BTreeSet;
 use std::fs;
