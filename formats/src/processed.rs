@@ -73,7 +73,7 @@ impl ProcessedRun {
         }
         let staged = StagedDir::new(folder)?;
         let files = Files { staging: staged.path(), shown_as: folder };
-        files.write_list(layout::CASES, &self.cases)?;
+        files.create(layout::CASES, |file| write_cases(&self.cases, file))?;
         files.write_list(layout::REPORTS, &self.reports)?;
         files.write_list(layout::EVENTS, &self.events)?;
         files.write_list(layout::LOG_FAILURES, &self.log_failures)?;
@@ -121,13 +121,9 @@ impl Files<'_> {
         self.create(name, |file| Ok(serde_json::to_writer(file, value)?))
     }
 
-    /// An entry a line, so that `grep` and `diff` are of use.
-    fn write_list<T: Serialize + PartialEq>(
-        &self,
-        name: &str,
-        list: &[T],
-    ) -> Result<(), FileError> {
-        self.create(name, |file| memo::while_writing(list, |list| write_entries(list, file)))
+    fn write_list<T: Serialize>(&self, name: &str, list: &[T]) -> Result<(), FileError> {
+        let entry = |item: &T, file: &mut _| Ok(serde_json::to_writer(file, item)?);
+        self.create(name, |file| memo::while_writing(list, |list| write_entries(list, file, entry)))
     }
 
     fn create(
@@ -145,19 +141,67 @@ impl Files<'_> {
     }
 }
 
-fn write_entries<T: Serialize + PartialEq>(list: &[T], file: &mut impl Write) -> io::Result<()> {
-    let (mut entry, mut previous) = (Vec::new(), None);
+/// An entry a line, so that `grep` and `diff` are of use.
+fn write_entries<'a, T, W: Write>(
+    list: &'a [T],
+    file: &mut W,
+    mut write_entry: impl FnMut(&'a T, &mut W) -> io::Result<()>,
+) -> io::Result<()> {
     file.write_all(b"[")?;
-    for item in list {
-        // A request that passes a dozen checks is a dozen equal cases.
-        if previous != Some(item) {
-            entry.clear();
-            serde_json::to_writer(&mut entry, item)?;
-        }
-        if previous.replace(item).is_some() {
+    for (index, item) in list.iter().enumerate() {
+        if index > 0 {
             file.write_all(b",\n")?;
         }
-        file.write_all(&entry)?;
+        write_entry(item, file)?;
     }
     file.write_all(b"]")
+}
+
+/// A request that passes a dozen checks is a dozen equal cases, and the next request's mostly
+/// differ from them only in their time, which is the last key. So the last entry's text is reused.
+fn write_cases(cases: &[Case], file: &mut impl Write) -> io::Result<()> {
+    let (mut last, mut text, mut untimed_length) = (None::<&Case>, Vec::new(), 0);
+    write_entries(cases, file, |case, file| {
+        let Case { method, path, result, status, time } = case;
+        let alike = last.replace(case).filter(|last| {
+            (&last.status, &last.result, &last.path, &last.method) == (status, result, path, method)
+        });
+        if alike.is_none() {
+            text.clear();
+            serde_json::to_writer(&mut text, &Case { time: None, ..case.clone() })?;
+            untimed_length = text.len() - "}".len();
+        }
+        if alike.is_none_or(|last| last.time != *time) {
+            text.truncate(untimed_length);
+            if let Some(time) = time {
+                text.extend(br#","time":"#);
+                serde_json::to_writer(&mut text, time)?;
+            }
+            text.push(b'}');
+        }
+        file.write_all(&text)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Verdict;
+
+    #[test]
+    fn cases_are_written_as_serde_writes_them() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut rarely = || random.u8(..5) == 0;
+        let case = |_| Case {
+            method: rarely().then(|| "GET".into()),
+            path: rarely().then(|| "/\"}".into()),
+            result: if rarely() { Verdict::bad_status(500) } else { Verdict::Pass },
+            status: rarely().then_some(500),
+            time: [0.25, 1e-7].into_iter().find(|_| rarely()),
+        };
+        let (cases, mut written) = (Vec::from_iter((0..500).map(case)), Vec::new());
+        write_cases(&cases, &mut written).unwrap();
+        let written = String::from_utf8(written).unwrap().replace('\n', "");
+        assert_eq!(written, serde_json::to_string(&cases).unwrap());
+    }
 }

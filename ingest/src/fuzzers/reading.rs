@@ -1,5 +1,4 @@
-use std::collections::HashSet;
-
+use foldhash::HashSet;
 use wafp_formats::{Case, Failure, Report, Request, Status, Text, Verdict};
 
 /// What a reader made of a fuzzer's output.
@@ -110,7 +109,7 @@ impl Reading {
     /// Once concrete paths have become templates, derived reports can turn out to be the same.
     pub fn drop_repeated_reports(&mut self) {
         if self.list == List::Derived {
-            let mut seen = HashSet::new();
+            let mut seen = HashSet::default();
             self.reports.retain(|report| {
                 seen.insert((report.method.clone(), report.path.clone(), report.result.clone()))
             });

@@ -25,11 +25,6 @@ impl Problems {
         result.map_err(|cause| self.add(place, cause)).ok()
     }
 
-    /// One problem more, for those that [`Problems::add`] would not list anyway.
-    pub(super) fn add_unlisted(&mut self, count: usize) {
-        self.unlisted += count;
-    }
-
     /// The problem that decides the run's status, which is listed first and only once.
     pub fn add_first(&mut self, place: impl Display, cause: impl Display) {
         let sentence = sentence(place, cause);

@@ -2,7 +2,6 @@
 //! results are handed over in the file's order.
 
 use std::cell::Cell;
-use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read};
 
@@ -15,30 +14,10 @@ use super::{MAX_RECORD_BYTES, Problems, RunPath, too_large};
 const BLOCK_BYTES: usize = 128 << 10;
 /// How much is read at once.
 const BATCH_BYTES: usize = 2 << 20;
-const MAX_FAULTS_PER_BLOCK: usize = 100;
 
 thread_local! {
     /// Kept from file to file, since fresh memory costs more than the read that fills it.
     static BUFFERS: Cell<[Vec<u8>; 2]> = const { Cell::new([Vec::new(), Vec::new()]) };
-}
-
-/// Some whole records, each with the separator that ends it. The file's last may have none.
-pub struct Block<'a> {
-    pub bytes: &'a [u8],
-    /// The line within the block, and the cause.
-    faults: Vec<(usize, String)>,
-    further_faults: usize,
-}
-
-impl Block<'_> {
-    /// Notes that the record at `offset` is damaged.
-    pub fn fault(&mut self, offset: usize, cause: impl Display) {
-        if self.faults.len() < MAX_FAULTS_PER_BLOCK {
-            self.faults.push((count_lines(&self.bytes[..offset]), cause.to_string()));
-        } else {
-            self.further_faults += 1;
-        }
-    }
 }
 
 /// What lies between two separators.
@@ -72,48 +51,17 @@ pub fn scan_records<T: Send>(
     parse: impl Fn(Record) -> Result<Option<T>, String> + Sync,
     mut take: impl FnMut(T),
 ) -> bool {
-    let finder = Finder::new(separator);
-    let parse_block = |block: &mut Block| {
-        let (bytes, mut start, mut items) = (block.bytes, 0, Vec::new());
-        while start < bytes.len() {
-            let length = finder.find(&bytes[start..]);
-            let end = length.map_or(bytes.len(), |length| start + length);
-            match parse(Record { bytes: &bytes[start..end], terminated: length.is_some() }) {
-                Ok(item) => items.extend(item),
-                Err(cause) => block.fault(start, cause),
-            }
-            start = end + separator.len();
-        }
-        items
-    };
-    scan_blocks(file, separator, problems, parse_block, |items| {
-        items.into_iter().for_each(&mut take);
-    })
-}
-
-/// Like [`scan_records`], for a parser that searches many records at once. Blocks fall in the
-/// same places whatever the number of threads.
-pub fn scan_blocks<T: Send>(
-    file: &RunPath,
-    separator: &[u8],
-    problems: &mut Problems,
-    parse: impl Fn(&mut Block) -> T + Sync,
-    mut take: impl FnMut(T),
-) -> bool {
     let mut line = 1;
     let read = for_each_batch(file, separator, |batch| match batch {
         Batch::Records(bytes) => {
-            let parsed: Vec<_> = split_blocks(bytes, separator)
-                .into_par_iter()
-                .map(|mut block| (parse(&mut block), count_lines(block.bytes), block))
-                .collect();
-            for (item, lines, block) in parsed {
+            let blocks = split_blocks(bytes, separator).into_par_iter();
+            let parsed: Vec<_> = blocks.map(|block| parse_block(block, separator, &parse)).collect();
+            for block in parsed {
                 for (offset, cause) in block.faults {
                     problems.add(format_args!("{file}, line {}", line + offset), cause);
                 }
-                problems.add_unlisted(block.further_faults);
-                line += lines;
-                take(item);
+                line += block.lines;
+                block.items.into_iter().for_each(&mut take);
             }
         }
         Batch::Oversized { bytes, first } => {
@@ -124,6 +72,34 @@ pub fn scan_blocks<T: Send>(
         }
     });
     problems.check(file, read).is_some()
+}
+
+struct ParsedBlock<T> {
+    items: Vec<T>,
+    /// Each damaged record's line within the block, and the cause.
+    faults: Vec<(usize, String)>,
+    lines: usize,
+}
+
+fn parse_block<T>(
+    mut rest: &[u8],
+    separator: &[u8],
+    parse: impl Fn(Record) -> Result<Option<T>, String>,
+) -> ParsedBlock<T> {
+    let finder = Finder::new(separator);
+    let mut block = ParsedBlock { items: Vec::new(), faults: Vec::new(), lines: 0 };
+    while !rest.is_empty() {
+        let length = finder.find(rest);
+        let bytes = &rest[..length.unwrap_or(rest.len())];
+        match parse(Record { bytes, terminated: length.is_some() }) {
+            Ok(item) => block.items.extend(item),
+            Err(cause) => block.faults.push((block.lines, cause)),
+        }
+        let (done, next) = rest.split_at(rest.len().min(bytes.len() + separator.len()));
+        block.lines += if separator == b"\n" { 1 } else { count_lines(done) };
+        rest = next;
+    }
+    block
 }
 
 /// Gives `take` many whole lines at a time, on one thread, for a parser that carries state.
@@ -219,12 +195,12 @@ fn for_each_batch(
     Ok(())
 }
 
-fn split_blocks<'a>(mut bytes: &'a [u8], separator: &[u8]) -> Vec<Block<'a>> {
+fn split_blocks<'a>(mut bytes: &'a [u8], separator: &[u8]) -> Vec<&'a [u8]> {
     let (finder, mut blocks) = (Finder::new(separator), Vec::new());
     while !bytes.is_empty() {
         let found = bytes.get(BLOCK_BYTES..).and_then(|rest| finder.find(rest));
         let end = found.map_or(bytes.len(), |at| BLOCK_BYTES + at + separator.len());
-        blocks.push(Block { bytes: &bytes[..end], faults: Vec::new(), further_faults: 0 });
+        blocks.push(&bytes[..end]);
         bytes = &bytes[end..];
     }
     blocks

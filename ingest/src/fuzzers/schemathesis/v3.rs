@@ -1,7 +1,8 @@
 //! `out.jsonl` of Schemathesis 3: a line per event, with all of an operation's checks in one.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use serde::Deserialize;
 use wafp_formats::{
     Case, ErrorKind, Failure, Report, Request, SkipKind, Status, Text, Verdict, path_of, target_of,
@@ -106,12 +107,22 @@ struct ToolError<'a> {
 struct Check<'a> {
     #[serde(borrow)]
     name: Str<'a>,
-    value: Str<'a>,
-    response: Option<Response<'a>>,
+    value: Outcome,
+    response: Option<Part<'a>>,
     context: Option<Context<'a>>,
     message: Option<Part<'a>>,
     request: Option<Part<'a>>,
     example: Option<Part<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(field_identifier, rename_all = "snake_case")]
+enum Outcome {
+    Success,
+    Failure,
+    Skip,
+    #[serde(other)]
+    Error,
 }
 
 #[derive(Deserialize)]
@@ -152,7 +163,7 @@ fn parse_event(line: &[u8]) -> Result<Option<Step>, String> {
         "Initialized" => Step::Started(event.started_at.map(unix_seconds)),
         "AfterExecution" | "AfterStatefulExecution" => {
             let result = event.result.ok_or("an execution without a result")?;
-            Step::Executed(execution(event.relative_path.map(|path| path.text()), &result))
+            Step::Executed(execution(event.relative_path.map(|path| path.text()), &result)?)
         }
         "Interrupted" => Step::Interrupted,
         "InternalError" => Step::Crashed,
@@ -169,26 +180,20 @@ fn parse_event(line: &[u8]) -> Result<Option<Step>, String> {
 }
 
 /// `path` is unknown for the stateful phase, whose one result mixes operations.
-fn execution(path: Option<Text>, result: &TestResult) -> Execution {
+fn execution(path: Option<Text>, result: &TestResult) -> Result<Execution, String> {
     let method = path.as_ref().and(result.method.as_ref()).map(Str::text);
     let mut execution = Execution { checks: result.checks.len() as u64, ..Execution::default() };
     execution.cases.reserve(result.checks.len());
-    let mut last_date = (None, None);
+    let mut answer = Answer::default();
     for check in &result.checks {
-        let mut case = Case::new(method.clone(), path.clone(), check.verdict());
+        answer.update(check.response)?;
+        let Answer { status, time, .. } = answer;
+        let result = check.verdict(status);
+        let mut case = Case { method: method.clone(), path: path.clone(), result, status, time };
         if path.is_none() {
             let example: Example = check.example.and_then(Part::parse).unwrap_or_default();
             case.method = example.method.as_ref().map(Str::text);
             case.path = example.path_template.as_ref().map(Str::text);
-        }
-        if let Some(response) = &check.response {
-            // The server's date is the only time that a request has. Neighbours mostly share it.
-            let headers = response.headers;
-            if headers != last_date.0 {
-                let date = headers.and_then(Part::parse::<DateHeader>);
-                last_date = (headers, date.and_then(|header| http::parse_date(&header.date[0])));
-            }
-            (case.status, case.time) = (Some(response.status_code), last_date.1);
         }
         execution.cases.push(case);
     }
@@ -201,7 +206,35 @@ fn execution(path: Option<Text>, result: &TestResult) -> Execution {
     });
     let others = result.errors.iter().map(ToolError::verdict).chain(skip);
     execution.cases.extend(others.map(|verdict| Case::new(method.clone(), path.clone(), verdict)));
-    execution
+    Ok(execution)
+}
+
+/// What the latest response says. All checks of a request repeat it, and neighbouring requests
+/// mostly get the same headers, so each is parsed only when it changes.
+#[derive(Default)]
+struct Answer<'a> {
+    response: Option<Part<'a>>,
+    headers: Option<Part<'a>>,
+    status: Option<u16>,
+    /// The server's date, which is the only time that a request has.
+    time: Option<f64>,
+}
+
+impl<'a> Answer<'a> {
+    fn update(&mut self, response: Option<Part<'a>>) -> Result<(), String> {
+        if std::mem::replace(&mut self.response, response) == response {
+            return Ok(());
+        }
+        let response = response.map(|text| json::parse::<Response>(text.0)).transpose();
+        let response = response.map_err(|cause| format!("in a response, {cause}"))?;
+        self.status = response.as_ref().map(|response| response.status_code);
+        let headers = response.and_then(|response| response.headers);
+        if std::mem::replace(&mut self.headers, headers) != headers {
+            let date = headers.and_then(Part::parse::<DateHeader>);
+            self.time = date.and_then(|header| http::parse_date(&header.date[0]));
+        }
+        Ok(())
+    }
 }
 
 /// Every answered request goes through the same checks, and an unanswered one through none.
@@ -215,7 +248,7 @@ fn count_requests(checks: &[Check]) -> u64 {
 /// The list that the tool prints under FAILURES: the last failed check of each key, last first.
 fn unique_failures(result: &TestResult, cases: &[Case]) -> Vec<Report> {
     let is_3_9 = result.is_skipped.is_none();
-    let (mut seen, mut reports) = (HashSet::new(), Vec::new());
+    let (mut seen, mut reports) = (HashSet::default(), Vec::new());
     for (check, case) in result.checks.iter().zip(cases).rev() {
         let message = check.message;
         let key = match check.context_kind() {
@@ -242,14 +275,13 @@ impl Check<'_> {
         self.context.as_ref()?.kind.as_deref()
     }
 
-    fn verdict(&self) -> Verdict {
-        match &*self.value {
-            "success" => return Verdict::Pass,
-            "failure" => {}
-            "skip" => return Verdict::skip(SkipKind::CanNotTest, &self.name),
-            _ => return Verdict::error(ErrorKind::Internal),
+    fn verdict(&self, status: Option<u16>) -> Verdict {
+        match self.value {
+            Outcome::Success => return Verdict::Pass,
+            Outcome::Failure => {}
+            Outcome::Skip => return Verdict::skip(SkipKind::CanNotTest, &self.name),
+            Outcome::Error => return Verdict::error(ErrorKind::Internal),
         }
-        let status = self.response.as_ref().map(|response| response.status_code);
         match (&*self.name, self.context_kind()) {
             ("not_a_server_error", None | Some(Failure::SERVER_ERROR)) => {
                 Verdict::with_status(Failure::SERVER_ERROR, status)

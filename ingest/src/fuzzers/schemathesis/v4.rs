@@ -1,5 +1,7 @@
 //! The NDJSON report of Schemathesis 4: a line per event, with a scenario's cases in one.
 
+use std::collections::hash_map::Entry;
+
 use foldhash::{HashMap, HashSet};
 use heck::ToSnakeCase;
 use serde::Deserialize;
@@ -18,7 +20,9 @@ pub fn read(log: &RunPath, problems: &mut Problems) -> (Reading, bool) {
         Step::Started(time) => reading.started = Some(time),
         Step::Scenario(scenario) => {
             requests += scenario.requests;
-            reading.cases.extend(scenario.cases);
+            for (case, count) in scenario.cases {
+                reading.cases.extend(std::iter::repeat_n(case, count));
+            }
             let new = scenario.reports.into_iter().filter(|(key, _)| failures.insert(key.clone()));
             reading.reports.extend(new.map(|(_, report)| report));
         }
@@ -43,7 +47,8 @@ type FailureKey = [Text; 3];
 
 #[derive(Default)]
 struct Scenario {
-    cases: Vec<Case>,
+    /// Each with how often it stands in a row.
+    cases: Vec<(Case, usize)>,
     reports: Vec<(FailureKey, Report)>,
     requests: u64,
 }
@@ -97,7 +102,8 @@ struct ScenarioFinished<'a> {
 struct Recorder<'a> {
     #[serde(borrow)]
     cases: Entries<'a, CaseNode<'a>>,
-    checks: HashMap<Str<'a>, Vec<Check<'a>>>,
+    /// Each is a list of [`Check`].
+    checks: HashMap<Str<'a>, Part<'a>>,
     interactions: HashMap<Str<'a>, Interaction<'a>>,
 }
 
@@ -131,7 +137,7 @@ enum CheckName {
     Other,
 }
 
-#[derive(Deserialize)]
+#[derive(PartialEq, Deserialize)]
 #[serde(field_identifier, rename_all = "snake_case")]
 enum CheckStatus {
     Success,
@@ -184,7 +190,7 @@ impl AsRef<str> for Body<'_> {
 fn parse_event(line: &[u8]) -> Result<Option<Step>, String> {
     let event: Event = json::parse(line)?;
     Ok(if let Some(finished) = event.scenario_finished {
-        finished.recorder.map(|recorder| Step::Scenario(scenario(&recorder)))
+        finished.recorder.as_ref().map(scenario).transpose()?.map(Step::Scenario)
     } else if let Some(error) = event.non_fatal_error {
         let operation = error.label.split_once(' ').filter(|(_, path)| path.starts_with('/'));
         let (method, path) = operation.map(|(method, path)| (method.into(), path.into())).unzip();
@@ -204,9 +210,11 @@ fn parse_event(line: &[u8]) -> Result<Option<Step>, String> {
     })
 }
 
-fn scenario(recorder: &Recorder) -> Scenario {
+fn scenario(recorder: &Recorder) -> Result<Scenario, String> {
     let mut scenario = Scenario::default();
-    scenario.cases.reserve(recorder.checks.values().map(Vec::len).sum());
+    scenario.cases.reserve(recorder.cases.0.len());
+    // Most requests pass the same dozen checks, so each distinct list is parsed once.
+    let mut lists = HashMap::<Part, Vec<Check>>::default();
     let mut seen = HashSet::default();
     for (index, (id, node)) in recorder.cases.0.iter().enumerate() {
         let interaction = recorder.interactions.get(id);
@@ -220,12 +228,20 @@ fn scenario(recorder: &Recorder) -> Scenario {
             time: interaction.and_then(|interaction| interaction.timestamp),
         };
         scenario.requests += u64::from(interaction.is_some());
-        let checks = recorder.checks.get(id).map_or(&[][..], Vec::as_slice);
+        let checks = match lists.entry(recorder.checks.get(id).copied().unwrap_or(Part(b"[]"))) {
+            Entry::Occupied(known) => &*known.into_mut(),
+            Entry::Vacant(new) => {
+                let checks = json::parse(new.key().0);
+                new.insert(checks.map_err(|cause| format!("in the checks of {}, {cause}", &**id))?)
+            }
+        };
         // The stateful phase leaves out a check whose failure it has seen before.
         if !checks.iter().any(|check| check.name == CheckName::NotAServerError) {
-            scenario.cases.extend(status.and_then(Verdict::if_server_error).map(case));
+            scenario.cases.extend(status.and_then(Verdict::if_server_error).map(|it| (case(it), 1)));
         }
-        for check in checks {
+        let passed = |check: &Check| check.status == CheckStatus::Success;
+        for alike in checks.chunk_by(|a, b| passed(a) && passed(b)) {
+            let check = &alike[0];
             let case = case(check.verdict(status));
             if let (Some(info), Some(_)) = (&check.failure_info, case.failure())
                 && let key = info.failure.key(status)
@@ -238,10 +254,10 @@ fn scenario(recorder: &Recorder) -> Scenario {
                 let request = interaction.and_then(Interaction::to_request);
                 scenario.reports.push((key, Report::new(case.clone(), request).after(accepted)));
             }
-            scenario.cases.push(case);
+            scenario.cases.push((case, alike.len()));
         }
     }
-    scenario
+    Ok(scenario)
 }
 
 impl Interaction<'_> {

@@ -17,7 +17,8 @@ const MAX_READ_NESTING: usize = 128;
 const MAX_SKIPPED_NESTING: usize = 10_000;
 const TOO_DEEP: &str = "the JSON nests deeper than the limit";
 
-/// Parses one record. Values that `T` does not name are checked only for balanced brackets.
+/// Parses one record. Values that `T` does not name are checked only for their outer kind of
+/// bracket being balanced.
 pub fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
     let mut skimmer = skimmer::Skimmer::new(bytes);
     if bytes.starts_with("\u{feff}".as_bytes()) {

@@ -8,7 +8,7 @@ use serde::de::{
     DeserializeSeed, Deserializer, Error as _, IntoDeserializer, MapAccess, SeqAccess, Visitor,
 };
 
-use super::skip::{CUT_OFF, container_end, string_end};
+use super::skip::{CUT_OFF, container_length, string_end};
 use super::{MAX_READ_NESTING, PART, TOO_DEEP};
 
 type Result<T> = std::result::Result<T, Error>;
@@ -17,11 +17,13 @@ pub struct Skimmer<'de> {
     bytes: &'de [u8],
     pub at: usize,
     depth: usize,
+    /// The latest containers that were skipped, by a hash of how they begin.
+    skipped: [&'de [u8]; 16],
 }
 
 impl<'de> Skimmer<'de> {
     pub fn new(bytes: &'de [u8]) -> Self {
-        Self { bytes, at: 0, depth: 0 }
+        Self { bytes, at: 0, depth: 0, skipped: [&[]; 16] }
     }
 
     pub fn end(&mut self) -> Result<()> {
@@ -56,10 +58,10 @@ impl<'de> Skimmer<'de> {
     #[inline]
     fn skip(&mut self) -> Result<&'de [u8]> {
         let (first, start) = (self.peek()?, self.at);
-        let is_scalar = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+        let is_scalar = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'+' | b'-' | b'.');
         self.at = match first {
             b'"' => string_end(self.bytes, start).map_err(error)?.0,
-            b'{' | b'[' => container_end(self.bytes, start).map_err(error)?,
+            b'{' | b'[' => self.container_end()?,
             _ => start + self.bytes[start..].iter().take_while(is_scalar).count(),
         };
         if self.at == start {
@@ -67,6 +69,18 @@ impl<'de> Skimmer<'de> {
         } else {
             Ok(&self.bytes[start..self.at])
         }
+    }
+
+    /// Tools repeat themselves: Schemathesis 3 logs a request again for each of its checks.
+    /// Comparing with what was skipped before is several times faster than finding the end anew.
+    fn container_end(&mut self) -> Result<usize> {
+        let rest = &self.bytes[self.at..];
+        let hash = rest.first_chunk().map_or(0, |start| u64::from_le_bytes(*start));
+        let known = &mut self.skipped[(hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize];
+        if known.is_empty() || !rest.starts_with(known) {
+            *known = &rest[..container_length(rest).map_err(error)?];
+        }
+        Ok(self.at + known.len())
     }
 
     /// The next value, which is a string. Its bytes need not be UTF-8.
@@ -98,16 +112,19 @@ impl<'de> Skimmer<'de> {
     }
 
     fn scalar<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
-        match self.skip()?.to_str().map_err(Error::custom)? {
-            "null" => visitor.visit_unit(),
-            "true" => visitor.visit_bool(true),
-            "false" => visitor.visit_bool(false),
-            number => match (number.parse(), number.parse()) {
-                (Ok(number), _) => visitor.visit_u64(number),
-                (_, Ok(number)) => visitor.visit_i64(number),
-                // This takes integers of any width too, and Python's `NaN` and `Infinity`.
-                _ => visitor.visit_f64(number.parse().map_err(|_| error("expected a JSON value"))?),
-            },
+        let number = match self.skip()? {
+            b"null" => return visitor.visit_unit(),
+            b"true" => return visitor.visit_bool(true),
+            b"false" => return visitor.visit_bool(false),
+            number => number.to_str().map_err(Error::custom)?,
+        };
+        if let Ok(number) = number.parse() {
+            visitor.visit_u64(number)
+        } else if let Ok(number) = number.parse() {
+            visitor.visit_i64(number)
+        } else {
+            // This takes integers of any width too, and Python's `NaN` and `Infinity`.
+            visitor.visit_f64(number.parse().map_err(|_| error("expected a JSON value"))?)
         }
     }
 }

@@ -32,14 +32,16 @@ pub fn string_end(bytes: &[u8], start: usize) -> Result<(usize, bool), &'static 
     }
 }
 
-/// The end of the object or array that opens at `start`. It counts the brackets outside strings,
-/// with a bit per byte, after Langdale and Lemire, "Parsing Gigabytes of JSON per Second".
-pub fn container_end(bytes: &[u8], start: usize) -> Result<usize, &'static str> {
-    let (blocks, tail) = bytes[start..].as_chunks::<64>();
-    let mut state = State::default();
+/// The length of the object or array that `bytes` begin with. It counts the brackets of that kind
+/// outside strings, with a bit per byte, after Langdale and Lemire, "Parsing Gigabytes of JSON per
+/// Second".
+pub fn container_length(bytes: &[u8]) -> Result<usize, &'static str> {
+    let (blocks, tail) = bytes.as_chunks::<64>();
+    let (open, close) = if bytes[0] == b'{' { (b'{', b'}') } else { (b'[', b']') };
+    let mut state = State { open, close, ..State::default() };
     for (number, block) in blocks.iter().enumerate() {
         if let Some(end) = state.advance(block)? {
-            return Ok(start + 64 * number + end);
+            return Ok(64 * number + end);
         }
     }
     let mut block = [b' '; 64];
@@ -49,6 +51,8 @@ pub fn container_end(bytes: &[u8], start: usize) -> Result<usize, &'static str> 
 
 #[derive(Default)]
 struct State {
+    open: u8,
+    close: u8,
     depth: usize,
     /// All ones if the last block ended inside a string.
     in_string: u64,
@@ -77,15 +81,11 @@ impl State {
             [1, 2, 4, 8, 16, 32].iter().fold(quotes, |x, by| x ^ x << by) ^ self.in_string;
         self.in_string = 0u64.wrapping_sub(strings >> 63);
 
-        // Square and curly brackets differ only in one bit.
-        let is_bracket = |chunk| {
-            let curly = chunk | u8x16::splat(0x20);
-            equal(curly, b'{') | equal(curly, b'}')
-        };
+        let is_bracket = |chunk| equal(chunk, self.open) | equal(chunk, self.close);
         let mut brackets = bits(block, is_bracket) & !strings;
         while brackets != 0 {
             let at = brackets.trailing_zeros() as usize;
-            let opens = block[at] | 0x20 == b'{';
+            let opens = block[at] == self.open;
             self.depth = self.depth + 2 * usize::from(opens) - 1;
             if self.depth == 0 {
                 return Ok(Some(at + 1));

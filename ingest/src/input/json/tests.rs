@@ -33,6 +33,9 @@ fn reading_and_skipping_agree_with_serde_json() {
             assert_eq!(parse::<Value>(text.as_bytes()).as_ref(), Ok(&value));
             let pair = format!("[{text}, 7]");
             assert_eq!(parse(pair.as_bytes()), Ok((Part(text.as_bytes()), 7)));
+            let twice = format!("[{pair}, {pair}, {text}]");
+            let parts = [&pair, &pair, &text].map(|part| Part(part.as_bytes()));
+            assert_eq!(parse(twice.as_bytes()), Ok(parts));
             let cut = &pair.as_bytes()[..random.usize(..pair.len())];
             assert!(parse::<Value>(cut).is_err() && parse::<Part>(cut).is_err());
         }
