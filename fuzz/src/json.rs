@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 use serde_json::value::RawValue;
-use wafp_ingest::input::json::{Part, parse};
+use wafp_ingest::json::{Part, parse};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (value, whole, items) = (parse(bytes), parse::<Part>(bytes), parse::<Vec<Part>>(bytes));

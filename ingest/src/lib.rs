@@ -5,12 +5,14 @@
 mod clock;
 mod events;
 mod fuzzers;
-pub mod input;
+mod input;
 mod logs;
 mod traffic;
 
 use wafp_formats::{FORMAT, ProcessedMetadata, ProcessedRun, RunFolder, Status, layout};
 
+#[cfg(fuzzing)]
+pub use input::json;
 use input::{Problems, RunPath};
 
 pub fn read_run(run: &RunFolder) -> ProcessedRun {

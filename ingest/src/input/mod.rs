@@ -10,7 +10,7 @@ pub use problems::Problems;
 pub use records::{Record, scan_in_order, scan_lines, scan_records};
 
 /// The largest record: a line of a log, or a file that is read whole.
-pub const MAX_RECORD_BYTES: usize = 128 << 20;
+const MAX_RECORD_BYTES: usize = 128 << 20;
 
 fn too_large() -> String {
     format!("larger than the limit of {} MiB for one record", MAX_RECORD_BYTES >> 20)

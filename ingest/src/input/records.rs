@@ -55,7 +55,8 @@ pub fn scan_records<T: Send>(
     let read = for_each_batch(file, separator, |batch| match batch {
         Batch::Records(bytes) => {
             let blocks = split_blocks(bytes, separator).into_par_iter();
-            let parsed: Vec<_> = blocks.map(|block| parse_block(block, separator, &parse)).collect();
+            let parsed: Vec<_> =
+                blocks.map(|block| parse_block(block, separator, &parse)).collect();
             for block in parsed {
                 for (offset, cause) in block.faults {
                     problems.add(format_args!("{file}, line {}", line + offset), cause);

@@ -24,18 +24,17 @@ pub struct Match {
 
 impl Operations {
     pub fn new(schema: Schema) -> Self {
-        let spelled = schema.operations.iter().map(|(template, method)| {
-            // Some schemas tell operations apart by a query or a fragment, which no path has.
-            let template = template.split(['?', '#']).next().unwrap_or_default();
+        // Some schemas tell operations apart by a query or a fragment, which no path has.
+        let stated = (schema.operations.iter())
+            .map(|(template, method)| (method, template.split(['?', '#']).next().unwrap_or("")));
+        let spelled = stated.clone().map(|(method, template)| {
             let alone = Templates::new([("", template)]);
             (alone.find("", template).cloned().unwrap_or(template.into()), Text::new(method))
         });
         let list: Vec<_> = (spelled.collect::<BTreeSet<_>>().into_iter())
             .map(|(path, method)| Operation { method, path, ..Operation::default() })
             .collect();
-        let templates = Templates::new(schema.operations.iter().map(|(template, method)| {
-            (method, template.split(['?', '#']).next().unwrap_or_default())
-        }));
+        let templates = Templates::new(stated);
         Self { list, templates, bases: schema.bases.into_iter().rev().collect() }
     }
 

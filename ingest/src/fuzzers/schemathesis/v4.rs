@@ -237,7 +237,9 @@ fn scenario(recorder: &Recorder) -> Result<Scenario, String> {
         };
         // The stateful phase leaves out a check whose failure it has seen before.
         if !checks.iter().any(|check| check.name == CheckName::NotAServerError) {
-            scenario.cases.extend(status.and_then(Verdict::if_server_error).map(|it| (case(it), 1)));
+            scenario
+                .cases
+                .extend(status.and_then(Verdict::if_server_error).map(|it| (case(it), 1)));
         }
         let passed = |check: &Check| check.status == CheckStatus::Success;
         for alike in checks.chunk_by(|a, b| passed(a) && passed(b)) {
