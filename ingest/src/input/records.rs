@@ -43,7 +43,7 @@ pub fn scan_lines<T: Send>(
 }
 
 /// Gives `take` what `parse` makes of each record. An error costs that record and is a problem.
-/// Returns whether the file could be read to its end.
+/// Returns whether the file could be read: to its end, and not as one record past the limit.
 pub fn scan_records<T: Send>(
     file: &RunPath,
     separator: &[u8],
@@ -51,9 +51,10 @@ pub fn scan_records<T: Send>(
     parse: impl Fn(Record) -> Result<Option<T>, String> + Sync,
     mut take: impl FnMut(T),
 ) -> bool {
-    let mut line = 1;
+    let (mut line, mut has_records, mut has_oversized) = (1, false, false);
     let read = for_each_batch(file, separator, |batch| match batch {
         Batch::Records(bytes) => {
+            has_records |= !bytes.is_empty();
             let blocks = split_blocks(bytes, separator).into_par_iter();
             let parsed: Vec<_> =
                 blocks.map(|block| parse_block(block, separator, &parse)).collect();
@@ -67,12 +68,13 @@ pub fn scan_records<T: Send>(
         }
         Batch::Oversized { bytes, first } => {
             if first {
+                has_oversized = true;
                 problems.add(format_args!("{file}, line {line}"), too_large());
             }
             line += count_lines(bytes);
         }
     });
-    problems.check(file, read).is_some()
+    problems.check(file, read).is_some() && (has_records || !has_oversized)
 }
 
 struct ParsedBlock<T> {

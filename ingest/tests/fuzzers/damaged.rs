@@ -93,6 +93,15 @@ fn a_cut_log_is_truncated_and_keeps_what_came_before() {
 }
 
 #[test]
+fn a_log_that_is_one_record_past_the_limit_is_not_a_clean_run() {
+    let run = tempfile::tempdir().unwrap();
+    let log = copy(&fixtures().join("api_fuzzer-0.9-quiet"), run.path()).pop().unwrap();
+    fs::File::options().write(true).open(log).unwrap().set_len(129 << 20).unwrap();
+    let metadata = read(run.path()).metadata;
+    assert_eq!((metadata.status(), metadata.failures), (Status::Unreadable, None));
+}
+
+#[test]
 #[cfg(unix)]
 fn a_run_is_not_counted_without_what_cannot_be_opened() {
     let grammar = "fuzzer/Compile/grammar.py";
