@@ -143,11 +143,14 @@ pub fn is_secret(name: &str) -> bool {
         found.eq_ignore_ascii_case(end.as_bytes()).then_some(rest)
     }
     let ends_in = |name, ends: &[&str]| ends.iter().any(|end| without(name, end).is_some());
-    let is_pair = |firsts: &[&str], last| match without(name.as_bytes(), last) {
+    // Rails and PHP nest the fields of a form: `user[password]`.
+    let name = name.as_bytes();
+    let name = without(name, "]").or_else(|| without(name, "%5D")).unwrap_or(name);
+    let is_pair = |firsts: &[&str], last| match without(name, last) {
         Some([rest @ .., b'-' | b'_'] | rest) => ends_in(rest, firsts),
         None => false,
     };
-    ends_in(name.as_bytes(), &SECRETS) || is_pair(&KEYS, "key") || is_pair(&["session"], "id")
+    ends_in(name, &SECRETS) || is_pair(&KEYS, "key") || is_pair(&["session"], "id")
 }
 
 /// Masks the credentials in a query, a form (also multipart) or JSON, and leaves all else as it is.
@@ -197,6 +200,14 @@ mod tests {
             assert!(!is_secret(name), "{name}");
         }
         assert_eq!(mask_secrets("token=&auth=token=é&a=b"), "token=&auth=[Filtered]&a=b");
+    }
+
+    #[test]
+    fn a_nested_field_of_a_form_is_masked() {
+        assert_eq!(
+            mask_secrets("user[password]=s3&user%5Bapi_key%5d=s3&user[name]=ann"),
+            "user[password]=[Filtered]&user%5Bapi_key%5d=[Filtered]&user[name]=ann"
+        );
     }
 
     #[test]
