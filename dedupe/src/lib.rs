@@ -23,4 +23,5 @@ mod templates;
 pub use collector::{Collector, Evidence};
 pub use findings::{Defect, Findings, Occurrence, Refusal, RunFindings, Service, Source};
 pub use rules::{Rules, RulesError};
+pub use service::distinct;
 pub use templates::Templates;

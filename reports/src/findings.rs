@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use wafp_dedupe::Source;
 use wafp_formats::Status;
 
 use crate::comparison::{Comparison, Grid, Pair};
@@ -156,22 +157,17 @@ pub fn warnings(study: &Study) -> Vec<String> {
     let mut name = |names: Vec<String>, before: &str, after: &str| {
         warnings.extend((!names.is_empty()).then(|| format!("{before} {}{after}", list(&names))));
     };
-    let services = |which: &dyn Fn(&wafp_dedupe::Service) -> bool| {
-        study
-            .services
-            .iter()
-            .filter(|service| which(service))
-            .map(|service| service.name.to_string())
-            .collect()
-    };
+    let by_group = study.services.iter().filter(|service| service.by_group);
     name(
-        services(&|service| service.by_group),
+        by_group.map(|service| service.name.to_string()).collect(),
         "Sentry's groups decide what is one defect of",
         ", since WAFP's processed events do not mark the service's own code. Raw runs would count more exactly.",
     );
-    let with_5xx: BTreeSet<_> = study.defects.iter().map(|defect| &defect.service).collect();
+    let services = study.defects.chunk_by(|a, b| a.service == b.service);
+    let only_bare =
+        services.filter(|all| all.iter().all(|defect| defect.source == Source::Response));
     name(
-        services(&|service| service.defects == 0 && with_5xx.contains(&service.name)),
+        only_bare.map(|defects| defects[0].service.to_string()).collect(),
         "There are 5xx answers but no event or traceback from",
         ", so 0 defects may only mean that its errors were not captured.",
     );

@@ -16,7 +16,8 @@ use crate::operations::Operations;
 use crate::rules::Split;
 use crate::templates::shape;
 use crate::{Evidence, Findings, Rules, RunFindings, Service};
-use counts::{count, distinct};
+use counts::count;
+pub use counts::distinct;
 use resolve::refuse_those_without_evidence;
 
 pub fn join_all(

@@ -57,7 +57,7 @@ impl Study {
         };
         let (mut runs, evidence): (Vec<_>, Vec<_>) =
             folders.par_iter().with_max_len(1).map(reduce).unzip();
-        let Findings { mut defects, runs: findings, services, ignored, unused_rules } =
+        let Findings { mut defects, runs: findings, mut services, ignored, unused_rules } =
             collector.finish(evidence);
         runs.par_iter_mut()
             .zip(findings)
@@ -68,6 +68,7 @@ impl Study {
         let places: Vec<_> =
             runs.iter().map(|run| (&run.target, &run.fuzzer, run.left_out.as_ref())).collect();
         let grid = Grid::new(&places)?;
+        services.par_iter_mut().for_each(|service| recount(service, &grid, &runs));
         let horizons: Vec<f64> =
             (0..grid.targets.len()).map(|target| horizon(&grid, &runs, target)).collect();
         let timelines = |of: &dyn Fn(&Run) -> Option<Timeline>| Timelines {
@@ -147,6 +148,16 @@ impl Study {
             if shown.len() < title.len() { "…" } else { "" }
         )
     }
+}
+
+/// Keeps a service's numbers to its counted runs, so that they agree with the other tables.
+fn recount(service: &mut Service, grid: &Grid, runs: &[Run]) {
+    let first = grid.targets.partition_point(|target| target.base() < service.name.as_str());
+    let variants = grid.targets[first..].iter().take_while(|target| target.base() == service.name);
+    let cells = grid.cells[first..first + variants.count()].iter().flatten();
+    let counted = cells.flat_map(|cell| &cell.counted).map(|run| &runs[*run]);
+    (service.defects, service.groups, service.operations) =
+        wafp_dedupe::distinct(counted.flat_map(|run| &run.findings.occurrences));
 }
 
 /// The longest budget or, for a run without one, duration among a target's counted runs.

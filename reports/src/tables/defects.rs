@@ -177,8 +177,8 @@ pub fn identity(study: &Study) -> Table {
         vec![Cell::new(name), number(service.defects), groups, number(service.operations)]
     };
     let mut method = String::from(
-        "The failures of all runs of a service, counted by the failing line of the service's own code as in the \
-         other tables, by Sentry's groups, and once for each operation that failed.",
+        "The failures in a service's counted runs, told apart by the failing line of the service's own code as in the \
+         other tables, by Sentry's groups, and by the operation that failed.",
     );
     if study.services.iter().any(|service| service.by_group) {
         method +=
