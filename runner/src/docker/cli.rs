@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
 
 use tokio::io::AsyncReadExt;
 use tokio::process::Child;
@@ -12,7 +12,7 @@ use crate::Error;
 
 const SHOWN_LINES: usize = 30;
 
-pub fn command(program: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+fn command(program: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
     let mut command = Command::new(program);
     command.args(args).stdin(Stdio::null());
     // Ctrl-C is for us: a child that got it too would stop halfway through cleaning up.
@@ -22,24 +22,7 @@ pub fn command(program: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>)
 }
 
 /// A child that is killed with all its own children if it is dropped before it ends.
-pub struct Process(Child);
-
-impl Process {
-    /// Starts `docker`, with both its outputs going to `file`.
-    pub fn docker_into(args: &[&str], file: std::fs::File) -> io::Result<Self> {
-        let mut command = command("docker", args);
-        command.stdout(file.try_clone()?).stderr(file);
-        Self::spawn(command)
-    }
-
-    fn spawn(command: Command) -> io::Result<Self> {
-        tokio::process::Command::from(command).kill_on_drop(true).spawn().map(Self)
-    }
-
-    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-        self.0.wait().await
-    }
-}
+struct Process(Child);
 
 #[cfg(unix)]
 impl Drop for Process {
@@ -56,11 +39,11 @@ pub async fn output(mut command: Command, shown_as: String) -> Result<String, Er
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let ended = async {
-        let mut process = Process::spawn(command)?;
+        let mut process = Process(tokio::process::Command::from(command).spawn()?);
         let mut out = process.0.stdout.take().expect("piped");
         let mut err = process.0.stderr.take().expect("piped");
         tokio::try_join!(out.read_to_end(&mut stdout), err.read_to_end(&mut stderr))?;
-        process.wait().await
+        process.0.wait().await
     };
     let output = match ended.await {
         Ok(status) if status.success() => {

@@ -29,8 +29,6 @@ pub struct State {
     #[serde(rename = "OOMKilled")]
     pub out_of_memory: bool,
     pub exit_code: i32,
-    /// Why it could not be started.
-    pub error: String,
     pub started_at: Timestamp,
     pub finished_at: Timestamp,
 }
@@ -39,6 +37,8 @@ pub struct State {
 #[serde(rename_all = "PascalCase")]
 struct Config {
     user: String,
+    tty: bool,
+    env: Option<Vec<String>>,
     labels: BTreeMap<String, String>,
 }
 
@@ -76,6 +76,16 @@ impl Container {
     /// The same container as it is now.
     pub async fn refreshed(&self) -> Result<Self, Error> {
         Self::inspect(&self.id).await
+    }
+
+    /// The same container once it has stopped.
+    pub async fn ended(&self) -> Result<Self, Error> {
+        engine::post(&format!("containers/{}/wait", self.id), None).await?;
+        self.refreshed().await
+    }
+
+    pub async fn remove(self) -> Result<(), Error> {
+        engine::remove("containers", &self.id).await
     }
 
     /// Kills it if it has not ended `seconds` after being asked to.
@@ -121,6 +131,15 @@ impl Container {
 
     pub fn runs_as_root(&self) -> bool {
         self.config.user.is_empty()
+    }
+
+    pub fn has_terminal(&self) -> bool {
+        self.config.tty
+    }
+
+    /// Each as `NAME=value`.
+    pub fn variables(&self) -> &[String] {
+        self.config.env.as_deref().unwrap_or_default()
     }
 
     pub fn publishes(&self, port: u16) -> bool {

@@ -2,7 +2,7 @@
 //! would cost more than the answers do.
 
 use futures_util::future::try_join_all;
-use reqwest::{Client, Method, StatusCode};
+use reqwest::{Client, Method, Response, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 use url::form_urlencoded::byte_serialize;
@@ -25,30 +25,46 @@ async fn connect() -> Result<Client, Error> {
     builder.build().map_err(|error| Error::NoDocker(http::describe(error)))
 }
 
-async fn request(method: Method, path: &str, body: Option<Value>) -> Result<Value, Error> {
+pub fn failure(error: reqwest::Error) -> Error {
+    Error::Engine(http::describe(error))
+}
+
+async fn body_of(answer: Response) -> Result<Value, Error> {
+    Ok(serde_json::from_slice(&answer.bytes().await.map_err(failure)?).unwrap_or_default())
+}
+
+async fn send(method: Method, path: &str, body: Option<Value>) -> Result<Response, Error> {
     static CLIENT: OnceCell<Client> = OnceCell::const_new();
     let client = CLIENT.get_or_try_init(connect).await?;
     let mut request = client.request(method.clone(), format!("http://docker/{path}"));
     if let Some(body) = body {
         request = request.header("content-type", "application/json").body(body.to_string());
     }
-    let failed = |error| Error::Engine(http::describe(error));
-    let answer = request.send().await.map_err(failed)?;
+    let answer = request.send().await.map_err(failure)?;
     let status = answer.status();
-    let body: Value =
-        serde_json::from_slice(&answer.bytes().await.map_err(failed)?).unwrap_or_default();
     if status.as_u16() < 400 || method == Method::DELETE && status == StatusCode::NOT_FOUND {
-        return Ok(body);
+        return Ok(answer);
     }
+    let body = body_of(answer).await?;
     Err(Error::Engine(body["message"].as_str().unwrap_or(status.as_str()).into()))
 }
 
+/// An answer whose body is still to come.
+pub async fn stream(method: Method, path: &str) -> Result<Response, Error> {
+    send(method, path, None).await
+}
+
 pub async fn get(path: &str) -> Result<Value, Error> {
-    request(Method::GET, path, None).await
+    body_of(send(Method::GET, path, None).await?).await
 }
 
 pub async fn post(path: &str, body: Option<Value>) -> Result<Value, Error> {
-    request(Method::POST, path, body).await
+    body_of(send(Method::POST, path, body).await?).await
+}
+
+/// Removes an object of one of [`KINDS`], with any volumes that have no name of their own.
+pub async fn remove(kind: &str, id: &str) -> Result<(), Error> {
+    send(Method::DELETE, &format!("{kind}/{id}?force=true&v=true"), None).await.map(drop)
 }
 
 pub async fn version() -> Result<String, Error> {
@@ -79,8 +95,7 @@ pub async fn remove_labelled(label: &str) -> Result<usize, Error> {
     let mut count = 0;
     for kind in KINDS {
         for object in list(kind, label).await? {
-            request(Method::DELETE, &format!("{kind}/{}?force=true&v=true", id_of(&object)), None)
-                .await?;
+            remove(kind, id_of(&object)).await?;
             count += 1;
         }
     }

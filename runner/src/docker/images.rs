@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 
-use super::{Stack, docker};
+use super::{Stack, docker, engine};
 use crate::catalog::entry::Entry;
 use crate::catalog::source::{Source, hash_folder};
 use crate::catalog::target::port_variable;
@@ -79,7 +79,7 @@ impl Runner {
 }
 
 async fn exists(image: &str) -> bool {
-    docker(&["image", "inspect", "--format=.", image]).await.is_ok()
+    engine::get(&format!("images/{image}/json")).await.is_ok()
 }
 
 fn image_names(entry: &Entry, folder: &std::path::Path) -> BTreeMap<String, String> {

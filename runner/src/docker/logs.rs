@@ -2,17 +2,17 @@
 //! patterns.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::JoinSet;
 use wafp_formats::{AtPath, FileError};
 
 use super::Container;
-use super::cli::command;
+use super::output::Output;
 use crate::Error;
 use crate::catalog::template::{Pattern, Variables};
 
@@ -20,7 +20,6 @@ use crate::catalog::template::{Pattern, Variables};
 const STAMP_BYTES: usize = 31;
 /// The engine cuts a line into pieces of this size, and stamps each.
 const PIECE_BYTES: usize = 16 << 10;
-const BATCH_BYTES: usize = 64 << 10;
 
 /// What the log has shown so far.
 #[derive(Clone, Debug, Default)]
@@ -76,31 +75,22 @@ impl Follower {
 }
 
 async fn follow(mut container: Container, mut cursor: Cursor) -> Result<(), Error> {
-    let path = cursor.shared.path.clone();
     loop {
-        let id = container.id.clone();
-        let copy = move || cursor.copy(&["--follow", &id]).map(|()| cursor);
-        cursor = spawn_blocking(copy).await.at(&path)?.at(&path)?;
+        cursor.copy(container.log("follow=1").await?).await?;
         container = container.refreshed().await?;
         if !container.state.running && !container.state.restarting {
             break;
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
-    let catch_up = move || {
-        // A follower can be cut off before the lines that were written as the container stopped.
-        let mut last = Vec::new();
-        each_line(&["--tail=1", &container.id], |line, _| {
-            last = line.to_vec();
-            Ok(())
-        })?;
-        if last != cursor.last {
-            cursor.copy(&[&container.id])?;
-        }
-        cursor.shared.seen.send_modify(|seen| seen.exits.push(container));
-        io::Result::Ok(())
-    };
-    Ok(spawn_blocking(catch_up).await.at(&path)?.at(&path)?)
+    // A follower can be cut off before the lines that were written as the container stopped.
+    let (mut tail, mut last) = (container.log("tail=1").await?, Vec::new());
+    while tail.read(&mut last).await? {}
+    if last != cursor.last {
+        cursor.copy(container.log("tail=all").await?).await?;
+    }
+    cursor.shared.seen.send_modify(|seen| seen.exits.push(container));
+    Ok(())
 }
 
 /// How far one container's log has been copied.
@@ -112,24 +102,37 @@ struct Cursor {
 }
 
 impl Cursor {
-    fn copy(&mut self, args: &[&str]) -> io::Result<()> {
-        let (mut number, mut batch) = (0, Vec::new());
-        each_line(args, |line, is_more_at_hand| {
-            number += 1;
-            if number > self.lines {
-                self.lines = number;
-                line.clone_into(&mut self.last);
-                batch.extend(self.prefix.bytes());
-                let start = batch.len() + STAMP_BYTES;
-                append_without_inner_stamps(line, &mut batch);
-                self.shared.search(batch.get(start..).unwrap_or_default().trim_ascii_end());
+    /// Copies those lines of `log`, which begins at the first, that are not copied yet.
+    async fn copy(&mut self, mut log: Output) -> Result<(), Error> {
+        let (mut number, mut unread, mut batch) = (0, Vec::new(), Vec::new());
+        loop {
+            let old = unread.len();
+            let has_more = log.read(&mut unread).await?;
+            let last_break = unread[old..].iter().rposition(|byte| *byte == b'\n');
+            let whole = if has_more { last_break.map_or(0, |at| old + at + 1) } else { old };
+            for line in unread[..whole].split_inclusive(|byte| *byte == b'\n') {
+                number += 1;
+                if number > self.lines {
+                    self.lines = number;
+                    self.take(line, &mut batch);
+                }
             }
-            if !batch.is_empty() && (!is_more_at_hand || batch.len() > BATCH_BYTES) {
-                self.shared.file.lock().expect("no writer panics").write_all(&batch)?;
-                batch.clear();
+            let Shared { file, path, .. } = &*self.shared;
+            file.lock().expect("no writer panics").write_all(&batch).at(path)?;
+            batch.clear();
+            unread.drain(..whole);
+            if !has_more {
+                return Ok(());
             }
-            Ok(())
-        })
+        }
+    }
+
+    fn take(&mut self, line: &[u8], batch: &mut Vec<u8>) {
+        line.clone_into(&mut self.last);
+        batch.extend(self.prefix.bytes());
+        let start = batch.len() + STAMP_BYTES;
+        append_without_inner_stamps(line, batch);
+        self.shared.search(batch.get(start..).unwrap_or_default().trim_ascii_end());
     }
 }
 
@@ -143,31 +146,6 @@ impl Shared {
             }
         }
     }
-}
-
-/// Calls `take` with each line of `docker logs`, and with whether more has already arrived.
-fn each_line(args: &[&str], mut take: impl FnMut(&[u8], bool) -> io::Result<()>) -> io::Result<()> {
-    // One pipe for both outputs keeps their lines in order.
-    let (reader, writer) = io::pipe()?;
-    let mut child = command("docker", ["logs", "--timestamps"].iter().chain(args))
-        .stdout(writer.try_clone()?)
-        .stderr(writer)
-        .spawn()?;
-    let (mut reader, mut line) = (BufReader::with_capacity(BATCH_BYTES, reader), Vec::new());
-    let mut copy = || {
-        while reader.read_until(b'\n', &mut line)? > 0 {
-            take(&line, !reader.buffer().is_empty())?;
-            line.clear();
-        }
-        Ok(())
-    };
-    let copied: io::Result<()> = copy();
-    if copied.is_err() {
-        child.kill().ok();
-    }
-    let status = child.wait()?;
-    copied?;
-    if status.success() { Ok(()) } else { Err(io::Error::other("`docker logs` failed")) }
 }
 
 fn append_without_inner_stamps(line: &[u8], out: &mut Vec<u8>) {

@@ -77,6 +77,9 @@ impl Stack<'_> {
     }
 
     async fn new_network(&self, route: Route, pool: Option<String>) -> Result<Network, Error> {
+        // Two at once would both be late, and the target's, asked for first, is needed first.
+        static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+        let _turn = ONE_AT_A_TIME.lock().await;
         let mut labels = self.labels();
         if let Some(pool) = &pool {
             labels.retain(|label| *label != self.label());

@@ -1,6 +1,6 @@
 //! A fuzzer at work, and the relay that is its only way to the target.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,10 +13,11 @@ use tokio::time::{sleep, timeout};
 use wafp_formats::{AtPath, atomic, layout};
 use wafp_relay::{Counts, Options, Relay, Upstream};
 
-use super::site::{OUTPUT, SCHEMA, Site};
-use crate::docker::{Container, Process, docker, share};
+use super::site::{OUTPUT, Ready, SCHEMA, Site};
+use crate::docker::{Container, docker, share};
+use crate::http::{self, Server};
 use crate::raft::{Agent, Task};
-use crate::{Endpoint, Error, Run, http};
+use crate::{Endpoint, Error, Run};
 
 /// How long an interrupted fuzzer gets to write what it found.
 const GRACE: Duration = Duration::from_secs(15);
@@ -24,6 +25,8 @@ const GRACE: Duration = Duration::from_secs(15);
 /// How the fuzzer ended.
 pub struct Fuzzed {
     pub container: Container,
+    /// Docker's delays come before this, so that they are no fuzzer's loss.
+    pub started_at: Timestamp,
     pub counts: Counts,
     /// When no more requests could begin, if that was before the fuzzer ended, and why.
     pub cut: Option<(Timestamp, Cut)>,
@@ -35,12 +38,12 @@ pub enum Cut {
 }
 
 impl Site<'_> {
-    fn raft_agent(&self, endpoint: &Endpoint, folder: &Path) -> Result<Option<Arc<Agent>>, Error> {
+    fn raft_agent(&self, endpoint: &Endpoint) -> Result<Option<Arc<Agent>>, Error> {
         if self.run.fuzzer.raft.is_none() {
             return Ok(None);
         }
         let (token, events) =
-            (Task::token_of(&endpoint.headers)?, folder.join(layout::RAFT_EVENTS));
+            (Task::token_of(&endpoint.headers)?, self.folder.join(layout::RAFT_EVENTS));
         let on_progress = self.stack.runner.on_progress.clone();
         Ok(Some(Agent::new(self.run.fuzzer.name(), token, events, on_progress).into()))
     }
@@ -48,63 +51,76 @@ impl Site<'_> {
     /// Runs the fuzzer until it ends, its budget does, or `target_died` does.
     pub async fn fuzz(
         self,
-        container: Container,
+        ready: Ready,
         endpoint: &Endpoint,
         schema: Vec<u8>,
-        folder: &Path,
         target_died: impl Future<Output = String>,
     ) -> Result<Fuzzed, Error> {
+        let (folder, log) = (self.folder, self.log_path());
         atomic::write(&folder.join(SCHEMA), &schema)?;
         self.write_input(SCHEMA, &schema)?;
-        let schema = Bytes::from(schema);
-        let agent = self.raft_agent(endpoint, folder)?;
-        let sidecar = agent.clone();
-        let _server = http::serve(self.server.0, move |request| {
-            let (schema, sidecar) = (schema.clone(), sidecar.clone());
-            async move {
-                match sidecar.filter(|_| !request.uri().path().ends_with(SCHEMA)) {
-                    Some(sidecar) => sidecar.answer(request).await,
-                    None => (StatusCode::OK, schema),
-                }
-            }
-        });
+        let agent = self.raft_agent(endpoint)?;
+        let _server = serve_schema(self.server.0, schema.into(), agent.clone());
         let relay = start_relay(self.relay, self.run, endpoint, folder).map_err(Error::Relay)?;
 
-        let log = folder.join(layout::STDOUT);
-        let attach = ["start", "--attach", &container.id];
-        let mut process =
-            File::create(&log).and_then(|log| Process::docker_into(&attach, log)).at(&log)?;
-        let cut = tokio::select! {
+        let Ready { container, held } = ready;
+        let (started_at, mut printing) = match held {
+            Some((gate, printing)) => {
+                let now = Timestamp::now();
+                gate.open().map_err(|_| Error::Engine("a waiting fuzzer was stopped".into()))?;
+                (now, printing)
+            }
+            None => {
+                let printing = container.start_into(&log).await?;
+                (container.refreshed().await?.state.started_at, printing)
+            }
+        };
+        let ending = tokio::select! {
             biased;
-            how = target_died => Some(Cut::TargetDied(how)),
-            () = relay.finished() => Some(Cut::Budget),
-            spent = time_is_spent(&container, self.run) => Some(spent.map(|()| Cut::Budget)?),
-            _ = process.wait() => None,
+            how = target_died => Err(Cut::TargetDied(how)),
+            () = relay.finished() => Err(Cut::Budget),
+            () = time_is_spent(started_at, self.run) => Err(Cut::Budget),
+            printed = &mut printing => Ok(printed),
         };
         relay.stop_passing();
-        let cut = cut.map(|cut| (Timestamp::now(), cut));
-        if cut.is_some() {
-            container.signal("INT").await;
-            if timeout(GRACE, process.wait()).await.is_err() {
-                container.signal("KILL").await;
-                timeout(GRACE, process.wait()).await.ok();
+        let (printed, cut) = match ending {
+            Ok(printed) => (printed, None),
+            Err(cut) => {
+                let at = Timestamp::now();
+                (interrupt(&container, printing).await?, Some((at, cut)))
+            }
+        };
+        let counts = relay.shutdown().await?;
+        printed.at(&log)??;
+        agent.map(|agent| agent.check()).transpose()?;
+        Ok(Fuzzed { container, started_at, counts, cut })
+    }
+}
+
+/// Ends a fuzzer as Ctrl-C would, or else by force, and waits for the last of its output.
+async fn interrupt<F: Future + Unpin>(
+    container: &Container,
+    mut printing: F,
+) -> Result<F::Output, Error> {
+    for signal in ["INT", "KILL"] {
+        container.signal(signal).await;
+        if let Ok(printed) = timeout(GRACE, &mut printing).await {
+            return Ok(printed);
+        }
+    }
+    Err(Error::Engine("it cannot kill the fuzzer".into()))
+}
+
+fn serve_schema(listener: TcpListener, schema: Bytes, sidecar: Option<Arc<Agent>>) -> Server {
+    http::serve(listener, move |request| {
+        let (schema, sidecar) = (schema.clone(), sidecar.clone());
+        async move {
+            match sidecar.filter(|_| !request.uri().path().ends_with(SCHEMA)) {
+                Some(sidecar) => sidecar.answer(request).await,
+                None => (StatusCode::OK, schema),
             }
         }
-        let (counts, container) = tokio::join!(relay.shutdown(), container.refreshed());
-        let (counts, container) = (counts?, container?);
-        agent.map(|agent| agent.check()).transpose()?;
-        let output = match &container.state {
-            state if !state.error.is_empty() => state.error.clone(),
-            state if state.running || state.started_at < Timestamp::UNIX_EPOCH => {
-                "it broke off before the fuzzer ended; is the disk full?".into()
-            }
-            _ => return Ok(Fuzzed { container, counts, cut }),
-        };
-        Err(Error::Command {
-            command: format!("docker start of {}", self.run.fuzzer.name()),
-            output,
-        })
-    }
+    })
 }
 
 fn start_relay(
@@ -124,18 +140,10 @@ fn start_relay(
     Relay::start(listener, options).map_err(|error| error.to_string())
 }
 
-/// The time counts from the container's start, so that Docker's delay is no fuzzer's loss.
-async fn time_is_spent(container: &Container, run: &Run) -> Result<(), Error> {
+async fn time_is_spent(started_at: Timestamp, run: &Run) {
     let Some(budget) = run.budget.seconds else { return std::future::pending().await };
-    loop {
-        sleep(budget.duration() / 2).await;
-        let started_at = container.refreshed().await?.state.started_at;
-        if started_at > Timestamp::UNIX_EPOCH {
-            let spent = Duration::try_from(Timestamp::now().duration_since(started_at));
-            sleep(budget.duration().saturating_sub(spent.unwrap_or_default())).await;
-            return Ok(());
-        }
-    }
+    let spent = Duration::try_from(Timestamp::now().duration_since(started_at));
+    sleep(budget.duration().saturating_sub(spent.unwrap_or_default())).await;
 }
 
 /// Puts what the fuzzer wrote and what it printed into the run's folder for it.

@@ -60,10 +60,10 @@ impl Record {
     }
 
     pub fn add_results(&mut self, fuzzed: Fuzzed, ending: Ending) {
-        let Fuzzed { container, counts, cut } = fuzzed;
+        let Fuzzed { container, started_at, counts, cut } = fuzzed;
         let state = &container.state;
         let end = cut.as_ref().map_or(state.finished_at, |(at, _)| state.finished_at.min(*at));
-        let milliseconds = end.duration_since(state.started_at).as_millis().max(0);
+        let milliseconds = end.duration_since(started_at).as_millis().max(0);
         let unreachable = counts.target_down.then(|| "it refused the last connection".to_owned());
         let (status, reason) = match (cut, ending.death.or(unreachable)) {
             (Some((_, Cut::TargetDied(how))), _) | (_, Some(how)) => {
@@ -75,7 +75,7 @@ impl Record {
             _ => (Status::Complete, None),
         };
         self.metadata.status = Some(status);
-        self.metadata.started_at = Some(state.started_at);
+        self.metadata.started_at = Some(started_at);
         self.metadata.duration = Some(milliseconds as f64 / 1000.0);
         let other = &mut self.other;
         if let Some(reason) = reason {

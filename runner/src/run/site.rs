@@ -2,15 +2,17 @@
 
 use std::fs;
 use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, json};
 use tokio::net::TcpListener;
 use url::Url;
 use wafp_formats::{AtPath, layout};
 
+use super::gate::Gate;
 use crate::catalog::fuzzer::SERVICE;
 use crate::catalog::template::Variables;
-use crate::docker::{Container, Route, Stack, docker, listen, share};
+use crate::docker::{Container, Printing, Route, Stack, docker, listen, share};
 use crate::raft::Task;
 use crate::{Error, Header, Run};
 
@@ -20,12 +22,15 @@ const HEADERS: &str = "headers.json";
 pub const SCHEMA: &str = layout::SCHEMAS[0];
 /// Starts the fuzzer in a container that idles.
 pub const SCRIPT: &str = "/tmp/wafp/input/fuzz.sh";
+const PIPE: &str = ".gate";
 const IDLE: [&str; 3] = ["sh", "-c", "while sleep 3600; do :; done"];
 
 /// A fuzzer's network, with the ports on which this process will answer there.
 pub struct Site<'a> {
     pub(super) stack: &'a Stack<'a>,
     pub(super) run: &'a Run,
+    /// The run's.
+    pub(super) folder: &'a Path,
     gateway: Ipv4Addr,
     pub(super) relay: TcpListener,
     /// Serves the schema, and is a RAFT tool's sidecar.
@@ -34,14 +39,21 @@ pub struct Site<'a> {
     pub base_url: Url,
 }
 
+/// A container in which the fuzzer has not begun.
+pub struct Ready {
+    pub container: Container,
+    /// If it is running already.
+    pub held: Option<(Gate, Printing)>,
+}
+
 impl<'a> Site<'a> {
-    pub async fn new(stack: &'a Stack<'a>, run: &'a Run, base_path: &str) -> Result<Self, Error> {
+    pub async fn new(stack: &'a Stack<'a>, run: &'a Run, base_path: &str, folder: &'a Path) -> Result<Self, Error> {
         let route = if run.fuzzer.has_internet() { Route::Open } else { Route::Internal };
         let gateway = stack.create_network(route).await?;
         let (relay, port) = listen(gateway).await?;
         let mut base_url = Url::parse(&format!("http://{gateway}:{port}")).expect("an address");
         base_url.set_path(base_path);
-        Ok(Self { stack, run, gateway, relay, server: listen(gateway).await?, base_url })
+        Ok(Self { stack, run, folder, gateway, relay, server: listen(gateway).await?, base_url })
     }
 
     fn server_url(&self) -> String {
@@ -87,15 +99,44 @@ impl<'a> Site<'a> {
         all.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
     }
 
-    pub(super) fn write_input(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+    /// Where what the fuzzer prints goes, until the rest of its output is collected.
+    pub(super) fn log_path(&self) -> PathBuf {
+        self.folder.join(layout::STDOUT)
+    }
+
+    /// What the container sees as [`INPUT`].
+    fn input_folder(&self) -> Result<PathBuf, Error> {
         let folder = self.stack.scratch().join("input");
-        let path = folder.join(name);
         fs::create_dir_all(&folder).and_then(|()| share(&folder, 0o755)).at(&folder)?;
+        Ok(folder)
+    }
+
+    pub(super) fn write_input(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        let path = self.input_folder()?.join(name);
         Ok(fs::write(&path, bytes).and_then(|()| share(&path, 0o644)).at(&path)?)
     }
 
+    pub async fn make(&self, headers: &[Header]) -> Result<Ready, Error> {
+        Ok(Ready { container: self.create(&[], headers).await?, held: None })
+    }
+
+    /// Starts the container with the fuzzer behind a gate. None if the image is not fit for that.
+    pub async fn start_held(&self) -> Result<Option<Ready>, Error> {
+        let pipe = self.input_folder()?.join(PIPE);
+        let shell = Gate::prepare(&pipe, &format!("{INPUT}/{PIPE}")).at(&pipe)?;
+        let container = self.create(&shell, &[]).await?;
+        if container.variables().iter().all(|variable| Gate::passes(variable)) {
+            let printing = container.start_into(&self.log_path()).await?;
+            if let Some(gate) = Gate::reached(&pipe, &printing).await {
+                return Ok(Some(Ready { container, held: Some((gate, printing)) }));
+            }
+            fs::remove_file(self.log_path()).at(self.log_path())?;
+        }
+        container.remove().await.map(|()| None)
+    }
+
     /// Makes the fuzzer's container without starting it, and starts any that it comes with.
-    pub async fn create(&self, headers: &[Header]) -> Result<Container, Error> {
+    async fn create(&self, wrapper: &[String], headers: &[Header]) -> Result<Container, Error> {
         let (stack, fuzzer) = (self.stack, &self.run.fuzzer);
         let prepared = stack.runner.prepare(&fuzzer.entry).await?;
         let by_name = headers.iter().map(|header| (header.name().into(), header.value().into()));
@@ -125,14 +166,14 @@ impl<'a> Site<'a> {
         }
         let mut overlay = stack.overlay(&prepared, self.run.limits);
         let service = &mut overlay["services"][SERVICE];
-        service["entrypoint"] = json!(entrypoint);
+        service["entrypoint"] = json!([wrapper, &entrypoint].concat());
         service["command"] = json!([]);
         service["environment"] = json!(environment);
         service["init"] = json!(true);
         service["restart"] = json!("no");
         service["logging"] = json!({"driver": "none"});
         // Output is copied out of a volume, which makes it the user's whoever wrote it.
-        let input = stack.scratch().join("input");
+        let input = self.input_folder()?;
         let volumes = [json!(format!("{}:{INPUT}:ro,z", input.display())), json!(OUTPUT)];
         service["volumes"] = volumes.into_iter().chain(task.as_ref().map(Task::mount)).collect();
 
@@ -153,7 +194,7 @@ impl<'a> Site<'a> {
         if !container.runs_as_root() || task.is_some() {
             // A new volume is root's, and copying a folder over it opens it up.
             let open = stack.scratch().join("output");
-            fs::create_dir(&open).and_then(|()| share(&open, 0o777)).at(&open)?;
+            fs::create_dir_all(&open).and_then(|()| share(&open, 0o777)).at(&open)?;
             for (name, text) in task.iter().flat_map(Task::files) {
                 fs::write(open.join(name), text).at(open.join(name))?;
             }

@@ -21,8 +21,6 @@ use wafp_formats::{AtPath, FileError, atomic};
 use crate::http::{self, Server};
 use payload::{Form, MAX_BYTES, Payload};
 
-/// An SDK sends its queue back to back, so a pause this long means that the queue is empty.
-const QUIET: Duration = Duration::from_millis(300);
 const MAX_DRAINING: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -67,17 +65,15 @@ impl Sink {
         &self.dsn
     }
 
-    /// Waits for the events of all that happened up to `last_request`.
-    pub async fn drained(&self, last_request: Instant) {
+    /// Waits until `pause` has gone by without an event, counting from `start` at the earliest.
+    pub async fn paused_for(&self, pause: Duration, start: Option<Instant>) {
         let give_up = Instant::now() + MAX_DRAINING;
         loop {
-            let last_event = self.shared.state().last_event;
-            let quiet_at =
-                give_up.min(last_event.unwrap_or(last_request).max(last_request) + QUIET);
-            if quiet_at <= Instant::now() {
-                return;
+            let last = self.shared.state().last_event.max(start);
+            match last.map(|last| give_up.min(last + pause)) {
+                Some(end) if end > Instant::now() => tokio::time::sleep_until(end.into()).await,
+                _ => return,
             }
-            tokio::time::sleep_until(quiet_at.into()).await;
         }
     }
 

@@ -6,7 +6,6 @@ mod stage;
 
 use std::fs;
 use std::path::Path;
-use std::time::Instant;
 
 pub use endpoint::{Endpoint, Header};
 pub(crate) use stage::{Ending, Stage};
@@ -40,7 +39,7 @@ impl Runner {
             Ok(endpoint) => Ok(LiveTarget { endpoint, stage }),
             Err(error) => {
                 let log = stage.log_path();
-                let stopped = stage.stop(Instant::now()).await;
+                let stopped = stage.stop().await;
                 let log = fs::read(log).unwrap_or_default();
                 stage.remove().await?;
                 Err(match error {
@@ -76,7 +75,7 @@ impl LiveTarget<'_> {
 
     /// Completes the log and the events, and removes the containers.
     pub async fn stop(mut self) -> Result<(), Error> {
-        let stopped = self.stage.stop(Instant::now()).await;
+        let stopped = self.stage.stop().await;
         self.stage.remove().await.and(stopped.map(drop))
     }
 }
