@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 use wafp_formats::{AtPath, Name};
 
 use crate::catalog::entry::Entry;
-use crate::docker::{self, Compose, Owner, Pool, Prepared, share};
+use crate::docker::{Compose, Owner, Pool, Prepared, share};
 use crate::{CancellationToken, Error};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -73,7 +73,6 @@ pub(crate) type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
 pub struct Runner {
     pub(crate) settings: Settings,
     pub(crate) compose: Compose,
-    pub(crate) docker_version: String,
     pub(crate) owner: Owner,
     pub(crate) networks: Pool,
     prepared: Mutex<HashMap<String, Arc<Prepared>>>,
@@ -91,13 +90,12 @@ impl Runner {
             return Err(Error::NoDocker("this is not Linux".into()));
         }
         let owner = Owner::this_process();
-        let (version, compose, swept) =
-            tokio::join!(docker::version(), Compose::find(), owner.sweep());
-        let docker_version = version.map_err(|error| match error {
+        let (compose, swept) = tokio::join!(Compose::find(), owner.sweep());
+        let swept = swept.map_err(|error| match error {
             Error::NoDocker(_) => error,
             other => Error::NoDocker(other.to_string()),
         })?;
-        if let count @ 1.. = swept? {
+        if let count @ 1.. = swept {
             on_progress(Progress::Swept { count });
         }
         let scratch = TempDir::with_prefix(owner.scratch_prefix()).at(std::env::temp_dir())?;
@@ -106,7 +104,6 @@ impl Runner {
         Ok(Self {
             settings,
             compose: compose?,
-            docker_version,
             owner,
             networks: Pool::default(),
             prepared: Mutex::default(),

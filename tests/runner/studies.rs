@@ -43,3 +43,23 @@ fn a_study_goes_on_past_a_target_that_never_gets_ready() {
         assert!(desk.read(&format!("{run}/target/stdout.txt")).contains(line));
     }
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_study_is_not_resumed_on_an_edited_target() {
+    let desk = Desk::new();
+    desk.run("new target shop --catalog mine", 0);
+    let suite =
+        |count| format!("suite --catalog mine -o out -f baseline:Default -t shop -n {count}");
+    let edit = |file: &str| {
+        let path = format!("mine/targets/shop/{file}");
+        desk.write(&path, &format!("# One line more.\n{}", desk.read(&path)));
+    };
+    desk.run(&suite(1), 0);
+    edit("target.toml");
+    desk.run(&suite(2), 0);
+    edit("service.py");
+    let refusal = desk.run(&suite(3), 2);
+    assert!(refusal.contains("shop has been edited since out/baseline-shop-1"), "{refusal}");
+    assert_eq!(desk.list("out").len(), 2);
+}

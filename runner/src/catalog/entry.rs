@@ -11,7 +11,7 @@ use super::source::{Document, Source};
 use super::template::{Template, Variables};
 use crate::Error;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Target,
     Fuzzer,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use wafp_formats::{Name, Reader};
+use wafp_formats::{Name, Reader, mask_secrets};
 use wafp_relay::{Mutator, VariableError};
 
 use super::entry::{Entry, Manifest, check_name, check_references, merged};
@@ -238,6 +238,13 @@ impl Fuzzer {
     pub(crate) fn mutator(&self, seed: u32) -> Result<Option<Mutator>, VariableError> {
         let seed = [("SEED".to_owned(), seed.to_string())].into();
         Mutator::from_variables("", merged(seed, self.spec.mutation.clone()))
+    }
+
+    /// What the entry tells the fuzzer and the relay, for a run's record.
+    pub(crate) fn settings(&self) -> serde_json::Value {
+        let arguments = self.groups().flat_map(|group| &group.0);
+        let command: Vec<_> = arguments.map(|argument| mask_secrets(&argument.0)).collect();
+        serde_json::json!({"command": command, "mutation": self.spec.mutation})
     }
 
     fn groups(&self) -> impl Iterator<Item = &Group> {

@@ -1,6 +1,8 @@
 //! The engine's API, for the many small questions and orders of a run. Starting `docker` for each
 //! would cost more than the answers do.
 
+use std::time::Duration;
+
 use futures_util::future::try_join_all;
 use reqwest::{Client, Method, Response, StatusCode};
 use serde_json::{Value, json};
@@ -67,6 +69,7 @@ pub async fn remove(kind: &str, id: &str) -> Result<(), Error> {
     send(Method::DELETE, &format!("{kind}/{id}?force=true&v=true"), None).await.map(drop)
 }
 
+/// The engine starts several programs to answer this, so a run does not ask before it has to.
 pub async fn version() -> Result<String, Error> {
     Ok(get("version").await?["Version"].as_str().unwrap_or_default().into())
 }
@@ -94,10 +97,23 @@ pub async fn label_values(key: &str) -> Result<Vec<String>, Error> {
 pub async fn remove_labelled(label: &str) -> Result<usize, Error> {
     let mut count = 0;
     for kind in KINDS {
-        for object in list(kind, label).await? {
-            remove(kind, id_of(&object)).await?;
-            count += 1;
+        let objects = list(kind, label).await?;
+        count += objects.len();
+        let removal = try_join_all(objects.iter().map(|object| remove(kind, id_of(object))));
+        tokio::select! {
+            removed = removal => drop(removed?),
+            // It forgets a network first, and then needs a while to take down the firewall's rules.
+            forgotten = until_none(kind, label), if kind == "networks" => forgotten?,
         }
     }
     Ok(count)
+}
+
+async fn until_none(kind: &str, label: &str) -> Result<(), Error> {
+    loop {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+        if list(kind, label).await?.is_empty() {
+            return Ok(());
+        }
+    }
 }

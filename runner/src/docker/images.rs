@@ -1,8 +1,11 @@
 //! Images are built once, under a name that changes with whatever they are built from.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::{Stack, docker, engine};
 use crate::catalog::entry::Entry;
@@ -18,6 +21,22 @@ pub struct Prepared {
     pub folder: PathBuf,
     /// Of the services whose image the entry builds.
     pub images: BTreeMap<String, String>,
+    pub build: Build,
+}
+
+/// Tells whether an entry's images were edited between two runs.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Build {
+    /// A hash of the images' names, which change with any file of the entry.
+    names: String,
+    /// A hash of their contents, which differ between machines that each build them.
+    layers: String,
+}
+
+impl Build {
+    pub fn is_edit_of(&self, other: &Self) -> bool {
+        self.names != other.names && self.layers != other.layers
+    }
 }
 
 impl Prepared {
@@ -30,18 +49,21 @@ impl Prepared {
                 folder
             }
         };
-        let prepared = Self { entry: entry.clone(), images: image_names(entry, &folder), folder };
+        let images = image_names(entry, &folder);
+        let prepared = Self { entry: entry.clone(), images, folder, build: Build::default() };
         let (mut to_build, mut to_pull) = (Vec::new(), Vec::new());
         for (name, service) in &entry.compose.services {
             match (&service.build, prepared.images.get(name), &service.image) {
                 (Some(_), Some(image), _) => {
                     let is_stale = runner.settings.build || service.builds_from_outside();
-                    if is_stale || !exists(image).await {
+                    if is_stale || inspect(image).await.is_none() {
                         to_build.push(name.as_str());
                     }
                 }
                 // Compose pulls an image whose name it has to fill in when it needs it.
-                (None, None, Some(image)) if !image.contains('$') && !exists(image).await => {
+                (None, None, Some(image))
+                    if !image.contains('$') && inspect(image).await.is_none() =>
+                {
                     to_pull.push(name.as_str());
                 }
                 _ => {}
@@ -56,7 +78,19 @@ impl Prepared {
                 stack.compose(&prepared, &overlay, &port_variable(3000), &args).await?;
             }
         }
-        Ok(prepared)
+        Ok(Self { build: prepared.identify().await, ..prepared })
+    }
+
+    async fn identify(&self) -> Build {
+        let (mut names, mut layers) = (String::new(), String::new());
+        for (name, service) in &self.entry.compose.services {
+            if let Some(image) = self.images.get(name).or(service.image.as_ref()) {
+                names += image;
+                layers += &inspect(image).await.unwrap_or_default()["RootFS"].to_string();
+            }
+        }
+        let [names, layers] = [names, layers].map(|it| format!("{:016x}", xxh3_64(it.as_bytes())));
+        Build { names, layers }
     }
 }
 
@@ -78,14 +112,14 @@ impl Runner {
     }
 }
 
-async fn exists(image: &str) -> bool {
-    engine::get(&format!("images/{image}/json")).await.is_ok()
+async fn inspect(image: &str) -> Option<serde_json::Value> {
+    engine::get(&format!("images/{image}/json")).await.ok()
 }
 
 fn image_names(entry: &Entry, folder: &std::path::Path) -> BTreeMap<String, String> {
     let services = &entry.compose.services;
     let builds: Vec<_> = services.iter().filter(|(_, service)| service.build.is_some()).collect();
-    let mut files = DefaultHasher::new();
+    let mut files = Xxh3::new();
     if !builds.is_empty() {
         hash_folder(folder, &mut files);
     }

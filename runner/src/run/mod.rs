@@ -16,7 +16,7 @@ use folder::Claim;
 use fuzzing::Fuzzed;
 use record::Record;
 
-use crate::docker::{Container, Stack};
+use crate::docker::{self, Container, Stack};
 use crate::runner::unless_cancelled;
 use crate::target::{Ending, Stage};
 use crate::{
@@ -101,7 +101,7 @@ impl Runner {
         let fuzzed = start::fuzz(run, &stack, stage.as_mut(), folder, turn);
         let fuzzed = unless_cancelled(cancel, fuzzed).await;
         drop(starting);
-        let mut record = Record::new(self, run, stage.as_ref());
+        let mut record = Record::new(run, stage.as_ref());
 
         // The two sides end side by side.
         let end_fuzzer = async {
@@ -120,12 +120,16 @@ impl Runner {
             };
             (ending, stage.remove().await)
         };
-        let ((collected, fuzzer_removed), (ending, target_removed)) =
-            tokio::join!(end_fuzzer, end_target);
+        let ((collected, fuzzer_removed), (ending, target_removed), version) =
+            tokio::join!(end_fuzzer, end_target, docker::version());
         match fuzzed {
             Ok(fuzzed) => {
                 let container = collected.expect("what fuzzed is collected")?;
                 record.add_results(Fuzzed { container, ..fuzzed }, ending?);
+                record.add_build(&*self.prepare(&run.fuzzer.entry).await?);
+                if let Subject::Target(target, _) = &run.subject {
+                    record.add_build(&*self.prepare(&target.entry).await?);
+                }
             }
             Err(Error::NotReady(reason)) => {
                 // A fuzzer that was held has an empty log by now.
@@ -134,7 +138,7 @@ impl Runner {
             }
             Err(error) => return Err(error),
         }
-        let (metadata, path) = (record.finish(), folder.join(layout::METADATA));
+        let (metadata, path) = (record.finish(version.ok()), folder.join(layout::METADATA));
         atomic::write(&path, serde_json::to_vec_pretty(&metadata).at(&path)?)?;
         claim.commit()?;
         for error in [fuzzer_removed, target_removed].iter().filter_map(|it| it.as_ref().err()) {

@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 use wafp_formats::{Metadata, Status};
 
 use super::fuzzing::{Cut, Fuzzed};
+use crate::docker::Prepared;
 use crate::target::{Ending, Stage};
-use crate::{Run, Runner, Subject};
+use crate::{Run, Subject};
 
 /// The version of the keys that the runner adds.
 const RUNNER_FORMAT: u32 = 1;
@@ -18,7 +19,7 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn new(runner: &Runner, run: &Run, stage: Option<&Stage>) -> Self {
+    pub fn new(run: &Run, stage: Option<&Stage>) -> Self {
         let metadata = Metadata {
             fuzzer: run.fuzzer.name().clone(),
             target: run.subject.name().clone(),
@@ -38,9 +39,9 @@ impl Record {
             "budget": run.budget,
             "limits": run.limits,
             "fuzzer_options": run.fuzzer.options,
+            "fuzzer_settings": run.fuzzer.settings(),
             "versions": {
                 "wafp": env!("CARGO_PKG_VERSION"),
-                "docker": runner.docker_version,
                 "fuzzer": run.fuzzer.version(),
             },
             "hardware": hardware(),
@@ -52,6 +53,10 @@ impl Record {
             other["images"]["target"][container.service()] = json!(container.image);
         }
         Self { metadata, other }
+    }
+
+    pub fn add_build(&mut self, prepared: &Prepared) {
+        self.other["builds"][prepared.entry.kind.to_string()] = json!(prepared.build);
     }
 
     pub fn add_failure(&mut self, reason: String) {
@@ -89,7 +94,8 @@ impl Record {
         other["versions"]["compose"] = json!(container.compose_version());
     }
 
-    pub fn finish(mut self) -> Metadata {
+    pub fn finish(mut self, docker_version: Option<String>) -> Metadata {
+        self.other["versions"]["docker"] = docker_version.into();
         if let Value::Object(other) = self.other {
             self.metadata.other = other;
         }

@@ -47,7 +47,12 @@ pub struct Ready {
 }
 
 impl<'a> Site<'a> {
-    pub async fn new(stack: &'a Stack<'a>, run: &'a Run, base_path: &str, folder: &'a Path) -> Result<Self, Error> {
+    pub async fn new(
+        stack: &'a Stack<'a>,
+        run: &'a Run,
+        base_path: &str,
+        folder: &'a Path,
+    ) -> Result<Self, Error> {
         let route = if run.fuzzer.has_internet() { Route::Open } else { Route::Internal };
         let gateway = stack.create_network(route).await?;
         let (relay, port) = listen(gateway).await?;

@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::path::Path;
 
@@ -20,10 +20,12 @@ impl Runner {
         cancel: &CancellationToken,
         mut on_result: impl FnMut(&PlannedRun, Result<Metadata, Error>),
     ) -> Result<(), Error> {
-        let mut turns = HashMap::new();
+        let (mut turns, mut checked) = (HashMap::new(), HashSet::new());
         for planned in &plan.to_do {
             for entry in [&planned.target.entry, &planned.fuzzer.entry] {
-                unless_cancelled(cancel, self.prepare(entry)).await?;
+                if checked.insert((entry.kind, &entry.name)) {
+                    plan.check_build(&*unless_cancelled(cancel, self.prepare(entry)).await?)?;
+                }
             }
             if planned.target.entry.compose.is_exclusive() {
                 turns.insert(planned.target.name().base(), Mutex::new(()));

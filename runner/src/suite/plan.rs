@@ -4,10 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use serde::Deserialize;
 use serde_json::json;
 use wafp_formats::{Filter, Metadata, Name, RunFolder, Stage, Status, find_runs};
 
-use crate::{Error, Fuzzer, Run, Subject, Suite, Target, TargetOptions};
+use crate::catalog::entry::Entry;
+use crate::docker::{Build, Prepared};
+use crate::{Error, Fuzzer, Kind, Run, Subject, Suite, Target, TargetOptions};
 
 const MAX_ITERATIONS: u64 = 100_000;
 
@@ -45,6 +48,30 @@ pub struct Plan<'a> {
     pub to_do: Vec<PlannedRun<'a>>,
     /// The folders of the selected runs that are there already.
     pub finished: Vec<(PathBuf, Option<Status>)>,
+    /// Every run in the output folder, selected or not.
+    stored: Vec<RunFolder>,
+}
+
+impl Plan<'_> {
+    /// An edited fuzzer is another fuzzer, and an edit that moves a target's lines would make each
+    /// of its defects count twice.
+    pub(super) fn check_build(&self, prepared: &Prepared) -> Result<(), Error> {
+        let Entry { kind, name, .. } = &prepared.entry;
+        let is_older = |run: &&RunFolder| {
+            let Metadata { fuzzer, target, other, .. } = &run.metadata;
+            let then = other.get("builds").map(|all| Build::deserialize(&all[kind.to_string()]));
+            name == if *kind == Kind::Target { target } else { fuzzer }
+                && matches!(then, Some(Ok(then)) if prepared.build.is_edit_of(&then))
+        };
+        match self.stored.iter().find(is_older) {
+            None => Ok(()),
+            Some(run) => Err(Error::Suite(format!(
+                "the {kind} {name} has been edited since {} was made; undo that, delete its runs, \
+                 or name another folder",
+                run.path.display()
+            ))),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +88,7 @@ impl Suite {
             return Err(Error::Suite(format!("a suite has at most {MAX_ITERATIONS} iterations")));
         }
         let stored = self.stored_runs(output)?;
-        let mut plan = Plan { suite: self, to_do: Vec::new(), finished: Vec::new() };
+        let (mut to_do, mut finished) = (Vec::new(), Vec::new());
         let (mut blocks, mut folders) = (0, HashSet::new());
         // One iteration of one target is a block, whose runs follow each other on one machine, so
         // that neither drift nor hardware favours a fuzzer. Each takes its turn at going first.
@@ -85,8 +112,8 @@ impl Suite {
                         )));
                     }
                     match stored.get(&(fuzzer.name().clone(), target.name().clone(), iteration)) {
-                        Some(run) => plan.finished.push((run.path.clone(), run.metadata.status)),
-                        None => plan.to_do.push(PlannedRun { fuzzer, target, iteration, folder }),
+                        Some(run) => finished.push((run.path.clone(), run.metadata.status)),
+                        None => to_do.push(PlannedRun { fuzzer, target, iteration, folder }),
                     }
                 }
             }
@@ -96,7 +123,9 @@ impl Suite {
                 "no run of the suite is selected (filters match whole names)".into(),
             ));
         }
-        Ok(plan)
+        let mut stored: Vec<_> = stored.into_values().collect();
+        stored.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(Plan { suite: self, to_do, finished, stored })
     }
 
     /// By their metadata, since WAFP spells some folders' names differently.
@@ -132,8 +161,10 @@ impl Suite {
         let fuzzer = fuzzers.find(|fuzzer| *fuzzer.name() == run.metadata.fuzzer);
         let shared =
             [("budget", json!(self.budget)), ("limits", json!(self.limits)), ("seed", json!(seed))];
-        let own = fuzzer.map(|fuzzer| ("fuzzer_options", json!(fuzzer.options)));
-        for (key, now) in shared.into_iter().chain(own) {
+        let own = fuzzer.map(|fuzzer| {
+            [("fuzzer_options", json!(fuzzer.options)), ("fuzzer_settings", fuzzer.settings())]
+        });
+        for (key, now) in shared.into_iter().chain(own.into_iter().flatten()) {
             if let Some(then) = run.metadata.other.get(key).filter(|then| **then != now) {
                 return Err(Error::Suite(format!(
                     "{} was made with the {key} {then}, but this suite has {now}; one folder holds \
