@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use wafp_formats::ExchangeError;
 
 use crate::Notice;
@@ -105,6 +105,9 @@ impl<'a> Connection<'a> {
         let mut rewriter = Rewriter::new(self.shared);
         let mut is_open = true;
         loop {
+            while self.shared.brake.as_ref().is_some_and(|brake| brake(self.shared.gate.errors())) {
+                sleep(Duration::from_millis(1)).await;
+            }
             let (bytes, admitted) = self.inspect(&buffer, rewriter.as_mut());
             target.write_all(&bytes[..admitted]).await.map_err(|_| Broken::Target)?;
             target.flush().await.map_err(|_| Broken::Target)?;

@@ -42,6 +42,7 @@ fn rewritten(client: &[u8], piece: usize, mut variables: Vec<(String, u64)>) -> 
         recorder: None,
         host: None,
         mutator: Mutator::from_variables("", variables).unwrap(),
+        brake: None,
         on_notice: Box::new(|_| {}),
     };
     let mut rewriter = Rewriter::new(&shared).unwrap();

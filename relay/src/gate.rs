@@ -22,6 +22,7 @@ pub struct Gate {
     limit: AtomicU64,
     passed: AtomicU64,
     settled: AtomicU64,
+    errors: AtomicU64,
     refused: AtomicU64,
     target_down: AtomicBool,
     closed: watch::Sender<bool>,
@@ -47,8 +48,14 @@ impl Gate {
     }
 
     /// A request has its answer, or will get none.
-    pub fn settle(&self) {
+    pub fn settle(&self, status: Option<u16>) {
+        self.errors.fetch_add((status == Some(500)).into(), SeqCst);
         self.settled.fetch_add(1, SeqCst);
+    }
+
+    /// How many answers of 500 there have been.
+    pub fn errors(&self) -> u64 {
+        self.errors.load(SeqCst)
     }
 
     /// A request turned out not to reach the target, so another may pass unless the gate has closed.

@@ -20,5 +20,5 @@ mod upstream;
 
 pub use gate::Counts;
 pub use mutate::{Change, Mutator, Part, VariableError};
-pub use relay::{Notice, Options, Relay, StartError};
+pub use relay::{Brake, Notice, Options, Relay, StartError};
 pub use upstream::{Answer, Upstream, UpstreamError};

@@ -20,6 +20,9 @@ use crate::{Change, Counts, Mutator, Upstream, connection};
 const BUDGET_PATIENCE: Duration = Duration::from_secs(10);
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
 
+/// Says whether requests have to wait a moment, given how many answers of 500 there have been.
+pub type Brake = Box<dyn Fn(u64) -> bool + Send + Sync>;
+
 pub struct Options {
     pub upstream: Upstream,
     /// The file that gets a line for each exchange. It is added to if it exists.
@@ -29,6 +32,7 @@ pub struct Options {
     /// Replaces the value of each request's `Host` header.
     pub host: Option<String>,
     pub mutator: Option<Mutator>,
+    pub brake: Option<Brake>,
     pub on_notice: Box<dyn Fn(Notice) + Send + Sync>,
 }
 
@@ -36,7 +40,15 @@ impl Options {
     /// Passes everything unchanged and records nothing.
     pub fn new(upstream: Upstream) -> Self {
         let on_notice = Box::new(|_: Notice| {});
-        Self { upstream, record: None, budget: None, host: None, mutator: None, on_notice }
+        Self {
+            upstream,
+            record: None,
+            budget: None,
+            host: None,
+            mutator: None,
+            brake: None,
+            on_notice,
+        }
     }
 }
 
@@ -66,6 +78,7 @@ pub(crate) struct Shared {
     pub recorder: Option<Recorder>,
     pub host: Option<String>,
     pub mutator: Option<Mutator>,
+    pub brake: Option<Brake>,
     pub on_notice: Box<dyn Fn(Notice) + Send + Sync>,
 }
 
@@ -80,14 +93,14 @@ pub struct Relay {
 impl Relay {
     /// Must be called within a tokio runtime.
     pub fn start(listener: TcpListener, options: Options) -> Result<Self, StartError> {
-        let Options { upstream, record, budget, host, mutator, on_notice } = options;
+        let Options { upstream, record, budget, host, mutator, brake, on_notice } = options;
         if let Some(host) = host.as_ref().filter(|host| host.contains(char::is_control)) {
             return Err(StartError::Host(host.clone()));
         }
         let address = listener.local_addr()?;
         let recorder = record.as_deref().map(Recorder::open).transpose()?;
         let gate = Gate::new(budget);
-        let shared = Arc::new(Shared { upstream, gate, recorder, host, mutator, on_notice });
+        let shared = Arc::new(Shared { upstream, gate, recorder, host, mutator, brake, on_notice });
         let (stop, stopped) = oneshot::channel();
         let task = tokio::spawn(accept(listener, shared.clone(), stopped));
         Ok(Self { address, shared, stop, task })

@@ -147,7 +147,7 @@ impl<'a> Tracker<'a> {
             }
         }
         if error.is_none_or(ExchangeError::reached_target) {
-            self.gate.settle();
+            self.gate.settle(response.status());
         } else {
             self.gate.take_back();
         }

@@ -5,18 +5,20 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use hyper::StatusCode;
 use hyper::body::Bytes;
 use jiff::Timestamp;
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 use wafp_formats::{AtPath, atomic, layout};
-use wafp_relay::{Counts, Options, Relay, Upstream};
+use wafp_relay::{Brake, Counts, Options, Relay, Upstream};
 
 use super::site::{OUTPUT, Ready, SCHEMA, Site};
 use crate::docker::{Container, docker, share};
 use crate::http::{self, Server};
 use crate::raft::{Agent, Task};
+use crate::target::Stage;
 use crate::{Endpoint, Error, Run};
 
 /// How long an interrupted fuzzer gets to write what it found.
@@ -48,20 +50,22 @@ impl Site<'_> {
         Ok(Some(Agent::new(self.run.fuzzer.name(), token, events, on_progress).into()))
     }
 
-    /// Runs the fuzzer until it ends, its budget does, or `target_died` does.
+    /// Runs the fuzzer until it ends, its budget does, or the target does.
     pub async fn fuzz(
         self,
         ready: Ready,
         endpoint: &Endpoint,
         schema: Vec<u8>,
-        target_died: impl Future<Output = String>,
+        stage: Option<&Stage<'_>>,
     ) -> Result<Fuzzed, Error> {
         let (folder, log) = (self.folder, self.log_path());
         atomic::write(&folder.join(SCHEMA), &schema)?;
         self.write_input(SCHEMA, &schema)?;
         let agent = self.raft_agent(endpoint)?;
         let _server = serve_schema(self.server.0, schema.into(), agent.clone());
-        let relay = start_relay(self.relay, self.run, endpoint, folder).map_err(Error::Relay)?;
+        let brake = stage.and_then(Stage::brake);
+        let relay =
+            start_relay(self.relay, self.run, endpoint, brake, folder).map_err(Error::Relay)?;
 
         let Ready { container, held } = ready;
         let (started_at, mut printing) = match held {
@@ -77,7 +81,7 @@ impl Site<'_> {
         };
         let ending = tokio::select! {
             biased;
-            how = target_died => Err(Cut::TargetDied(how)),
+            Some(how) = OptionFuture::from(stage.map(Stage::died)) => Err(Cut::TargetDied(how)),
             () = relay.finished() => Err(Cut::Budget),
             () = time_is_spent(started_at, self.run) => Err(Cut::Budget),
             printed = &mut printing => Ok(printed),
@@ -127,6 +131,7 @@ fn start_relay(
     listener: TcpListener,
     run: &Run,
     endpoint: &Endpoint,
+    brake: Option<Brake>,
     folder: &Path,
 ) -> Result<Relay, String> {
     let upstream = Upstream::new(endpoint.base_url.as_str(), !endpoint.skip_ssl_verify);
@@ -135,6 +140,7 @@ fn start_relay(
         budget: run.budget.requests.map(u64::from),
         host: endpoint.host.clone(),
         mutator: run.fuzzer.mutator(run.seed).map_err(|error| error.to_string())?,
+        brake,
         ..Options::new(upstream.map_err(|error| error.to_string())?)
     };
     Relay::start(listener, options).map_err(|error| error.to_string())

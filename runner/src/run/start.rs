@@ -49,12 +49,6 @@ pub async fn fuzz(
         runner.tell(Progress::OtherBasePath { schema: &stated, base_url: base_url.path() });
     }
     turn.await;
-    let target_died = async {
-        match &stage {
-            Some(stage) => stage.died().await,
-            None => std::future::pending().await,
-        }
-    };
     let schema = schema.aimed_at(&site.base_url);
     let (relay_url, container) = (site.base_url.clone(), ready.container.clone());
     let announce = async {
@@ -71,7 +65,7 @@ pub async fn fuzz(
     tokio::select! {
         biased;
         failure = announce => failure,
-        fuzzed = site.fuzz(ready, &endpoint, schema, target_died) => fuzzed,
+        fuzzed = site.fuzz(ready, &endpoint, schema, stage.as_deref()) => fuzzed,
     }
 }
 

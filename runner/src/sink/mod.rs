@@ -1,10 +1,12 @@
 //! Takes the place of a Sentry server: it speaks the ingest protocol and writes each event to a
 //! file, as the SDK sent it.
 
+mod pace;
 mod payload;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashSet;
 use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -17,8 +19,10 @@ use hyper::{Request, StatusCode};
 use serde::Serialize;
 use tokio::net::TcpListener;
 use wafp_formats::{AtPath, FileError, atomic};
+use wafp_relay::Brake;
 
 use crate::http::{self, Server};
+use pace::{Arrivals, Pace};
 use payload::{Form, MAX_BYTES, Payload};
 
 const MAX_DRAINING: Duration = Duration::from_secs(120);
@@ -44,8 +48,12 @@ struct Shared {
 
 #[derive(Default)]
 struct State {
-    tally: Tally,
+    ids: HashSet<String>,
+    lost: u64,
+    /// How many events are on their way to the disk.
+    writing: u32,
     last_event: Option<Instant>,
+    pace: Pace,
     failure: Option<FileError>,
 }
 
@@ -65,11 +73,21 @@ impl Sink {
         &self.dsn
     }
 
+    /// For the relay in front of the target.
+    pub fn brake(&self) -> Brake {
+        let shared = self.shared.clone();
+        Box::new(move |errors| {
+            let state = &mut *shared.state();
+            let events = state.arrivals();
+            state.pace.must_wait(errors, events, Instant::now())
+        })
+    }
+
     /// Waits until `pause` has gone by without an event, counting from `start` at the earliest.
     pub async fn paused_for(&self, pause: Duration, start: Option<Instant>) {
         let give_up = Instant::now() + MAX_DRAINING;
         loop {
-            let last = self.shared.state().last_event.max(start);
+            let last = self.shared.state().arrivals().last.max(start);
             match last.map(|last| give_up.min(last + pause)) {
                 Some(end) if end > Instant::now() => tokio::time::sleep_until(end.into()).await,
                 _ => return,
@@ -80,7 +98,8 @@ impl Sink {
     /// Fails if any event could not be written.
     pub fn finish(self) -> Result<Tally, FileError> {
         let mut state = self.shared.state();
-        state.failure.take().map_or(Ok(state.tally), Err)
+        let tally = Tally { stored: state.arrivals().count, lost: state.lost };
+        state.failure.take().map_or(Ok(tally), Err)
     }
 }
 
@@ -114,25 +133,42 @@ impl Shared {
     }
 
     fn take(&self, payload: Option<Payload>) -> (StatusCode, Bytes) {
-        let mut state = self.state();
         let Some(payload) = payload else {
-            state.tally.lost += 1;
+            self.state().lose(1);
             return (StatusCode::BAD_REQUEST, Bytes::new());
         };
-        state.tally.lost = state.tally.lost.saturating_add(payload.dropped);
+        self.state().lose(payload.dropped);
         let mut answer = serde_json::json!({});
         for (id, event) in payload.events {
+            answer["id"] = id.as_str().into();
             let path = self.folder.join(format!("{id}.json"));
             // An SDK that got no answer sends the same event again.
-            let is_new = !path.exists();
-            if let Err(failure) = atomic::write(&path, event) {
+            if !self.state().ids.insert(id) {
+                continue;
+            }
+            // The state is not locked meanwhile, since the relay looks at it for every request.
+            self.state().writing += 1;
+            let written = atomic::write(&path, event);
+            let mut state = self.state();
+            state.writing -= 1;
+            state.last_event = Some(Instant::now());
+            if let Err(failure) = written {
                 state.failure = Some(failure);
                 return (StatusCode::INSUFFICIENT_STORAGE, Bytes::new());
             }
-            state.tally.stored += u64::from(is_new);
-            state.last_event = Some(Instant::now());
-            answer["id"] = id.into();
         }
         (StatusCode::OK, answer.to_string().into())
+    }
+}
+
+impl State {
+    fn lose(&mut self, count: u64) {
+        self.lost = self.lost.saturating_add(count);
+    }
+
+    /// An SDK waits for our answer, so the time that a slow disk takes is no pause of its own.
+    fn arrivals(&self) -> Arrivals {
+        let last = if self.writing > 0 { Some(Instant::now()) } else { self.last_event };
+        Arrivals { count: self.ids.len() as u64, last }
     }
 }

@@ -10,6 +10,7 @@ use tokio::net::TcpSocket;
 use tokio::sync::watch;
 use tokio::time::timeout;
 use wafp_formats::{AtPath, Name, layout};
+use wafp_relay::Brake;
 
 use super::handshake::{self, Handshake};
 use crate::catalog::target::{on_loopback, port_variable};
@@ -207,6 +208,10 @@ impl<'a> Stage<'a> {
             Some(how) => how,
             None => std::future::pending().await,
         }
+    }
+
+    pub fn brake(&self) -> Option<Brake> {
+        self.sink.as_ref().map(Sink::brake)
     }
 
     pub async fn died(&self) -> String {

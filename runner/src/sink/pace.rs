@@ -1,0 +1,84 @@
+//! Keeps a fuzzer from outrunning the target's SDK, which has a queue of as few as 30 events and
+//! drops the rest without a word.
+
+use std::time::{Duration, Instant};
+
+/// How many more answers of 500 than events there may be.
+const MAX_LEAD: i64 = 10;
+/// With no event for this long, the queue is empty. Some answers of 500 never have one.
+const PAUSE: Duration = Duration::from_millis(20);
+/// A target may send events for ever, whatever the fuzzer does.
+const MAX_HOLD: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Pace {
+    /// The lead of errors over events at which the queue is empty.
+    level: i64,
+    holding_since: Option<Instant>,
+}
+
+/// What the sink has got so far.
+#[derive(Clone, Copy, Default)]
+pub struct Arrivals {
+    pub count: u64,
+    pub last: Option<Instant>,
+}
+
+impl Pace {
+    /// Whether requests have to wait, after `errors` answers of 500.
+    pub fn must_wait(&mut self, errors: u64, events: Arrivals, now: Instant) -> bool {
+        let lead = errors as i64 - events.count as i64;
+        self.level = self.level.min(lead);
+        // A target that has sent nothing may have no SDK, and is waited for ever more rarely.
+        let allowed = if events.count == 0 { MAX_LEAD.max(self.level) } else { MAX_LEAD };
+        if self.holding_since.is_none() && lead - self.level < allowed {
+            return false;
+        }
+        let since = *self.holding_since.get_or_insert(now);
+        let last = events.last.map_or(since, |last| last.max(since));
+        if now < (last + PAUSE).min(since + MAX_HOLD) {
+            return true;
+        }
+        *self = Self { level: lead, holding_since: None };
+        false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Sends 1,000 failing requests, one in each `request_ms`, while an SDK sends an event in each
+    /// `event_ms`. Returns the longest queue, and for how many milliseconds requests waited.
+    fn simulate(request_ms: u64, event_ms: u64) -> (u64, u64) {
+        let (start, mut pace, mut events) = (Instant::now(), Pace::default(), Arrivals::default());
+        let (mut errors, mut longest, mut waited) = (0, 0, 0);
+        for time in 1..100_000 {
+            let now = start + Duration::from_millis(time);
+            if time % event_ms == 0 && events.count < errors {
+                events = Arrivals { count: events.count + 1, last: Some(now) };
+            }
+            if errors < 1000 && pace.must_wait(errors, events, now) {
+                waited += 1;
+            } else if errors < 1000 && time % request_ms == 0 {
+                errors += 1;
+            }
+            longest = longest.max(errors - events.count);
+        }
+        assert_eq!(errors, 1000);
+        (longest, waited)
+    }
+
+    #[test]
+    fn a_slow_sdk_never_has_a_long_queue() {
+        for event_ms in [2, 5, 15] {
+            assert!(simulate(1, event_ms).0 <= 11, "{event_ms}");
+        }
+    }
+
+    #[test]
+    fn a_quick_sdk_costs_nothing_and_a_missing_one_little() {
+        assert_eq!(simulate(5, 3).1, 0);
+        assert_eq!(simulate(5, u64::MAX).1, 7 * 20);
+    }
+}
