@@ -13,7 +13,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 const SUITE_RUNS: usize = 10;
 const REQUESTS: usize = 30;
 
@@ -25,18 +25,26 @@ fn main() -> Result<()> {
     let manifest = root.join("catalog/fuzzers/short/fuzzer.toml");
     let shorter = format!("args = ['--requests={REQUESTS}']\n{}", fs::read_to_string(&manifest)?);
     fs::write(manifest, shorter)?;
+    let manifest = root.join("catalog/targets/shop/target.toml");
+    let awaited = fs::read_to_string(&manifest)? + "[variants.Awaited]\nflushes_on_stop = false\n";
+    fs::write(manifest, awaited)?;
     let script = Script::new(root)?;
-    let mut overheads = [const { Vec::new() }; 3];
+    let mut overheads = [const { Vec::new() }; 4];
     // The first round builds the images.
     for round in 0..=ROUNDS {
-        let alone = format!("short shop --seed 1 -o alone-{round}/short-shop-1");
+        let alone = |target| {
+            let folder = format!("{target}-{round}");
+            overhead(root, &format!("short {target} --seed 1 -o {folder}/run"), &folder)
+        };
         let suite =
             format!("suite -f short:Default -t shop:Default -n {SUITE_RUNS} -o suite-{round}");
         let taken = [
             script.overhead()?,
-            overhead(root, &alone, &format!("alone-{round}"))?,
+            alone("shop")?,
+            alone("shop:Awaited")?,
             overhead(root, &suite, &format!("suite-{round}"))?,
         ];
+        eprintln!("round {round}: {taken:.2?}");
         overheads.iter_mut().zip(taken).filter(|_| round > 0).for_each(|(all, one)| all.push(one));
     }
     script.compose(&["down", "--rmi=local"])?;
@@ -45,8 +53,9 @@ fn main() -> Result<()> {
         seconds[ROUNDS / 2]
     });
     println!("{}; overhead of a run, median of {ROUNDS}", script.compose(&["version", "--short"])?);
-    for (name, seconds) in ["script", "wafp run", "wafp suite"].into_iter().zip(medians) {
-        println!("{name:<10} {seconds:5.2} s  {:4.2} of the script's", seconds / medians[0]);
+    let names = ["script", "wafp run", "the same, events awaited", "wafp suite"];
+    for (name, seconds) in names.into_iter().zip(medians) {
+        println!("{name:<24} {seconds:5.2} s  {:4.2} of the script's", seconds / medians[0]);
     }
     Ok(())
 }
