@@ -4,7 +4,8 @@ use rayon::prelude::*;
 use wafp_dedupe::{Collector, Occurrence, Rules};
 use wafp_formats::{FileError, ProcessedRun, RunFolder, Stage};
 
-use crate::setup::Creators;
+use crate::index::Index;
+use crate::setup::{Creators, Setup};
 use crate::sighting::{Origin, Run, Sighting};
 use crate::{Case, Defect, Status, Step};
 
@@ -86,11 +87,12 @@ fn candidates(
         let (first, rest) = of_defect.split_at(of_defect.len().min(CANDIDATES_PER_RUN));
         first.iter().chain(rest.iter().step_by(rest.len() / CANDIDATES_PER_RUN + 1))
     });
-    looked_at.map(|&(defect, it)| (defect, it.origin, case(run, it, creators))).collect()
+    let writes = Index::new(&run.history.writes);
+    let case = |sighting| case(run, sighting, creators.setup(run, &writes, sighting));
+    looked_at.map(|&(defect, sighting)| (defect, sighting.origin, case(sighting))).collect()
 }
 
-fn case(run: &Run, sighting: &Sighting, creators: &Creators) -> Case {
-    let setup = creators.setup(run, sighting);
+fn case(run: &Run, sighting: &Sighting, setup: Setup) -> Case {
     let doubt = if !sighting.whole {
         Some("its body is unknown or was cut")
     } else if setup.steps.iter().chain([&sighting.step]).any(Step::lacks_credential) {

@@ -9,6 +9,7 @@ mod harvest;
 mod history;
 mod identity;
 mod ids;
+mod index;
 mod junit;
 mod replay;
 mod setup;

@@ -8,12 +8,11 @@ use std::collections::HashMap;
 
 use crate::Step;
 use crate::history::Write;
+use crate::index::{Index, MAX_SEGMENTS};
 use crate::sighting::{Run, Sighting};
 
 /// A resource's latest writes are the ones that count.
 const MAX_WRITES: usize = 8;
-/// A fuzzer's path may have thousands of segments, and each would cost the path's length.
-const MAX_SEGMENTS: usize = 64;
 
 #[derive(Default)]
 pub struct Setup {
@@ -45,20 +44,20 @@ impl<'a> Creators<'a> {
         creators
     }
 
-    pub fn setup(&self, run: &Run, sighting: &Sighting) -> Setup {
+    pub fn setup(&self, run: &Run, writes: &Index, sighting: &Sighting) -> Setup {
         // A fuzzer's sequence has the bodies that a log lacks, but may build on other sequences.
-        let own = self.setup_from(&sighting.sequence, run, &sighting.step);
+        let (sequence, step) = (Vec::from_iter(&sighting.sequence), &sighting.step);
+        let own = self.setup_from(&sequence, run, step);
         if !run.history.is_recorded && own.steps.len() > 1 {
             return own;
         }
-        let (writes, step) = (&run.history.writes, &sighting.step);
         let Some((collection, resource)) = self.resources(step.path()).next() else {
             let Some(past) = &sighting.past else { return own };
-            return self.setup_from(&writes[..past.end], run, step);
+            return self.setup_from(&writes.above(step.path(), &(0..past.end)), run, step);
         };
         let (setup, is_whole) = match &sighting.past {
             Some(past) => {
-                let earlier = &writes[past.clone()];
+                let earlier = &writes.within(resource, past);
                 let is_whole = past.start == 0 || creation(earlier, collection, resource).is_some();
                 (self.setup_from(earlier, run, step), is_whole)
             }
@@ -77,7 +76,7 @@ impl<'a> Creators<'a> {
         })
     }
 
-    fn setup_from(&self, earlier: &[Write], run: &Run, failing: &Step) -> Setup {
+    fn setup_from(&self, earlier: &[&Write], run: &Run, failing: &Step) -> Setup {
         let mut setup = Setup::default();
         let path = failing.path();
         let outermost = self.resources(path).next();
@@ -127,25 +126,25 @@ impl Setup {
 
 /// The latest POST whose answer names the resource.
 fn creation<'w>(
-    earlier: &'w [Write],
+    earlier: &[&'w Write],
     collection: &str,
     resource: &str,
 ) -> Option<(usize, &'w Write)> {
     let id = &resource[collection.len() + 1..];
-    earlier.iter().enumerate().rfind(|(_, write)| {
+    earlier.iter().copied().enumerate().rfind(|(_, write)| {
         write.ids.iter().any(|it| it.value == id)
             && write.step.path().trim_end_matches('/') == collection
     })
 }
 
 /// The writes to the resource, or, without one, those that put or deleted a part of the path.
-fn changes<'w>(earlier: &'w [Write], path: &str, resource: Option<&str>) -> Vec<&'w Write> {
+fn changes<'w>(earlier: &[&'w Write], path: &str, resource: Option<&str>) -> Vec<&'w Write> {
     let concerns = |write: &&Write| match resource {
         Some(resource) => is_within(write.step.path(), resource),
         None => write.step.method != "POST" && is_within(path, write.step.path()),
     };
     let mut changes = Vec::new();
-    for write in earlier.iter().rev().filter(concerns).take(MAX_WRITES) {
+    for write in earlier.iter().copied().rev().filter(concerns).take(MAX_WRITES) {
         // Ids get reused, so an earlier deletion was that of another resource.
         let deletes_it = write.step.method == "DELETE"
             && resource.is_none_or(|resource| is_within(resource, write.step.path()));
