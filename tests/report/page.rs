@@ -1,9 +1,19 @@
-//! The page in a real browser.
+//! The page, mostly in a real browser.
 
 use std::fs;
 use std::process::Command;
 
 use crate::{Desk, finding, hostile_runs};
+
+#[test]
+fn requests_that_differ_only_in_a_header_are_shown_once() {
+    let mut run = finding("a", "x", 1, 1).finding(0, 2.0).finding(0, 3.0);
+    run.events[1]["request"] = run.events[0]["request"].clone();
+    run.events[1]["request"]["headers"][2][1] = "fuzzer/1.1".into();
+    let desk = Desk::with([run]);
+    desk.report();
+    assert_eq!(desk.text("index.html").matches(r#""curl":"#).count(), 2);
+}
 
 /// Clicks each element in turn, and returns the title and the text of the dialog after each.
 fn click_through(desk: &Desk, selectors: &[&str]) -> Vec<String> {

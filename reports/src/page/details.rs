@@ -1,5 +1,7 @@
 //! The data that `page.js` shows.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 use wafp_dedupe::Defect;
 use wafp_formats::{Exception, Name, Request};
@@ -148,6 +150,10 @@ impl<'a> DefectDetails<'a> {
             curl: request.curl(BASE_URL),
             truncated: request.truncated,
         };
+        // Some tools give each request an id in a header, which makes no second example.
+        let mut shown = HashSet::new();
+        let distinct = (defect.requests.iter())
+            .filter(|it| shown.insert((&it.method, &it.target, &it.body, &it.body_base64)));
         Self {
             label,
             id: &defect.id,
@@ -157,7 +163,7 @@ impl<'a> DefectDetails<'a> {
             location: &defect.location,
             why: &defect.why,
             stack: stack_lines(&defect.stack),
-            requests: defect.requests.iter().map(request).collect(),
+            requests: distinct.map(request).collect(),
         }
     }
 }
