@@ -7,7 +7,7 @@ use wafp_dedupe::Rules;
 use wafp_formats::atomic::{self, StagedDir};
 use wafp_formats::{Filter, find_runs, layout};
 use wafp_regress::{Checked, Defect, Outcome, Replayer, Status, Verdict};
-use wafp_runner::{CancellationToken, Endpoint, Runner, Target, TargetOptions};
+use wafp_runner::{CancellationToken, Endpoint, Limits, Runner, Target, TargetOptions};
 
 use crate::Error;
 use crate::git::Commit;
@@ -19,6 +19,7 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Replay<'a> {
     pub runner: &'a Runner,
     pub target: &'a Target,
+    pub limits: Limits,
     pub commit: &'a Commit,
     pub store: &'a Store,
     pub cancel: &'a CancellationToken,
@@ -46,8 +47,13 @@ impl Replay<'_> {
     /// Judges the first record, and as many more as the target lasts for.
     async fn on_fresh_target(&self, due: &[(usize, &Record)]) -> Result<Vec<Replayed>, Error> {
         let (folder, options) = (StagedDir::new(&self.store.replay())?, TargetOptions::default());
-        let live =
-            self.runner.start_target(self.target, &options, Some(folder.path()), self.cancel);
+        let live = self.runner.start_target(
+            self.target,
+            &options,
+            self.limits,
+            Some(folder.path()),
+            self.cancel,
+        );
         let live = live.await?;
         let sent = self.cancel.run_until_cancelled(send(&live.endpoint, due)).await;
         live.stop().await?;

@@ -70,7 +70,8 @@ impl Turn<'_> {
             return Ok(());
         }
         repo.status().activity = Activity::Replaying;
-        let replay = Replay { runner, target, commit: self.commit, store: &repo.store, cancel };
+        let (commit, limits) = (self.commit, repo.config.limits);
+        let replay = Replay { runner, target, limits, commit, store: &repo.store, cancel };
         let verdicts = replay.all(&due).await?;
 
         let mut fixed = Vec::new();

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use wafp_formats::Name;
-use wafp_runner::{Catalog, Endpoint, Target, TargetOptions};
+use wafp_runner::{Catalog, Endpoint, Limits, Target, TargetOptions};
 
 use crate::running::{CatalogArgs, DockerArgs, with_runner};
 use crate::{Outcome, terminal};
@@ -60,7 +60,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         ensure!(is_empty, "{} is not empty; name a new folder", folder.display());
     }
     with_runner(args.docker.settings(), None, async |runner, cancel| {
-        let live = runner.start_target(target, &options, folder, cancel).await?;
+        let live = runner.start_target(target, &options, Limits::default(), folder, cancel).await?;
         print(&live.endpoint, live.run_id());
         terminal::note(format_args!("{} is ready; Ctrl-C stops it", target.name()));
         let death = cancel.run_until_cancelled(live.died()).await;

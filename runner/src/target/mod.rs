@@ -31,11 +31,12 @@ impl Runner {
         &self,
         target: &Target,
         options: &TargetOptions,
+        limits: Limits,
         folder: Option<&Path>,
         cancel: &CancellationToken,
     ) -> Result<LiveTarget<'_>, Error> {
         let mut stage = Stage::new(self, target, options, folder);
-        match unless_cancelled(cancel, stage.start(Limits::default(), None)).await {
+        match unless_cancelled(cancel, stage.start(limits, None)).await {
             Ok(endpoint) => Ok(LiveTarget { endpoint, stage }),
             Err(error) => {
                 let log = stage.log_path();

@@ -6,7 +6,7 @@ use anyhow::Context;
 use url::Url;
 use wafp_formats::Name;
 use wafp_regress::{Checked, Defect, Replayer, Suite};
-use wafp_runner::{Header, TargetOptions};
+use wafp_runner::{Header, Limits, TargetOptions};
 
 use crate::running::{CatalogArgs, DockerArgs, with_runner};
 use crate::terminal;
@@ -47,7 +47,8 @@ impl ServiceArgs {
         let target = catalog.target(self.target.as_ref().unwrap_or(&suite.target));
         let target = target.context("without --url, a target of the catalog is started")?;
         with_runner(self.docker.settings(), None, async |runner, cancel| {
-            let live = runner.start_target(target, &TargetOptions::default(), None, cancel).await?;
+            let (options, limits) = (TargetOptions::default(), Limits::default());
+            let live = runner.start_target(target, &options, limits, None, cancel).await?;
             let endpoint = &live.endpoint;
             let headers = endpoint.headers.iter().map(|it| (it.name(), it.value()));
             let headers = headers.chain(endpoint.host.as_deref().map(|host| ("Host", host)));
