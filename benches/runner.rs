@@ -25,24 +25,18 @@ fn main() -> Result<()> {
     let manifest = root.join("catalog/fuzzers/short/fuzzer.toml");
     let shorter = format!("args = ['--requests={REQUESTS}']\n{}", fs::read_to_string(&manifest)?);
     fs::write(manifest, shorter)?;
-    let manifest = root.join("catalog/targets/shop/target.toml");
-    let awaited = fs::read_to_string(&manifest)? + "[variants.Awaited]\nflushes_on_stop = false\n";
-    fs::write(manifest, awaited)?;
     let script = Script::new(root)?;
     let mut overheads = [const { Vec::new() }; 4];
     // The first round builds the images.
     for round in 0..=ROUNDS {
-        let alone = |target| {
-            let folder = format!("{target}-{round}");
-            overhead(root, &format!("short {target} --seed 1 -o {folder}/run"), &folder)
-        };
+        let alone = format!("short shop --seed 1 -o alone-{round}/short-shop-1");
         let suite =
             format!("suite -f short:Default -t shop:Default -n {SUITE_RUNS} -o suite-{round}");
         let taken = [
             script.overhead()?,
-            alone("shop")?,
-            alone("shop:Awaited")?,
+            overhead(root, &alone, &format!("alone-{round}"))?,
             overhead(root, &suite, &format!("suite-{round}"))?,
+            script.target_alone()?,
         ];
         eprintln!("round {round}: {taken:.2?}");
         overheads.iter_mut().zip(taken).filter(|_| round > 0).for_each(|(all, one)| all.push(one));
@@ -53,9 +47,8 @@ fn main() -> Result<()> {
         seconds[ROUNDS / 2]
     });
     println!("{}; overhead of a run, median of {ROUNDS}", script.compose(&["version", "--short"])?);
-    let names = ["script", "wafp run", "the same, events awaited", "wafp suite"];
-    for (name, seconds) in names.into_iter().zip(medians) {
-        println!("{name:<24} {seconds:5.2} s  {:4.2} of the script's", seconds / medians[0]);
+    for (name, seconds) in ["script", "wafp run", "wafp suite", "floor"].into_iter().zip(medians) {
+        println!("{name:<10} {seconds:5.2} s  {:4.2} of the script's", seconds / medians[0]);
     }
     Ok(())
 }
@@ -64,6 +57,10 @@ fn output(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("{command:?}"))?;
     ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     Ok(String::from_utf8_lossy(&output.stdout).trim().into())
+}
+
+fn docker(args: &[&str]) -> Result<String> {
+    output(Command::new("docker").args(args))
 }
 
 fn wafp(root: &Path, args: &str) -> Result<String> {
@@ -120,7 +117,7 @@ impl<'a> Script<'a> {
             },
         }});
         fs::write(root.join("docker-compose.yml"), file.to_string())?;
-        let has_plugin = output(Command::new("docker").args(["compose", "version"])).is_ok();
+        let has_plugin = docker(&["compose", "version"]).is_ok();
         Ok(Self { root, project: format!("wafp-bench-{port}"), port, has_plugin })
     }
 
@@ -136,15 +133,30 @@ impl<'a> Script<'a> {
         Ok(stream.read(&mut [0])? > 0)
     }
 
-    fn overhead(&self) -> Result<f64> {
-        let docker = |args: &[&str]| output(Command::new("docker").args(args));
-        let fuzzer = format!("{}-fuzzer", self.project);
-        let start = Instant::now();
+    fn start_target(&self) -> Result<()> {
         self.compose(&["up", "-d", "web"])?;
+        let start = Instant::now();
         while !self.is_ready().unwrap_or(false) {
             ensure!(start.elapsed().as_secs() < 600, "the target did not get ready");
             thread::sleep(Duration::from_millis(20));
         }
+        Ok(())
+    }
+
+    /// What no lone run can do without: Compose starts the target, and Docker stops it.
+    fn target_alone(&self) -> Result<f64> {
+        let start = Instant::now();
+        self.start_target()?;
+        let label = format!("--filter=label=com.docker.compose.project={}", self.project);
+        docker(&["stop", &docker(&["ps", "--quiet", &label])?])?;
+        let seconds = start.elapsed().as_secs_f64();
+        self.compose(&["down"]).map(|_| seconds)
+    }
+
+    fn overhead(&self) -> Result<f64> {
+        let fuzzer = format!("{}-fuzzer", self.project);
+        let start = Instant::now();
+        self.start_target()?;
         self.compose(&["run", "-T", "--name", &fuzzer, "fuzzer"])?;
         let before_asking = start.elapsed();
         let time = |field| -> Result<jiff::Timestamp> {

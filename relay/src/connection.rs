@@ -105,7 +105,9 @@ impl<'a> Connection<'a> {
         let mut rewriter = Rewriter::new(self.shared);
         let mut is_open = true;
         loop {
-            while self.shared.brake.as_ref().is_some_and(|brake| brake(self.shared.gate.errors())) {
+            while let Some(brake) = &self.shared.brake
+                && brake(self.shared.gate.counts().errors)
+            {
                 sleep(Duration::from_millis(1)).await;
             }
             let (bytes, admitted) = self.inspect(&buffer, rewriter.as_mut());

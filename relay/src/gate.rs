@@ -11,6 +11,8 @@ use tokio::time::{sleep, timeout};
 pub struct Counts {
     /// Requests that were passed to the target.
     pub passed: u64,
+    /// Those of them that were answered with 500.
+    pub errors: u64,
     /// Connections to the target that could not be made.
     pub refused: u64,
     /// The latest attempt to connect failed.
@@ -53,11 +55,6 @@ impl Gate {
         self.settled.fetch_add(1, SeqCst);
     }
 
-    /// How many answers of 500 there have been.
-    pub fn errors(&self) -> u64 {
-        self.errors.load(SeqCst)
-    }
-
     /// A request turned out not to reach the target, so another may pass unless the gate has closed.
     pub fn take_back(&self) {
         self.passed.fetch_sub(1, SeqCst);
@@ -95,6 +92,7 @@ impl Gate {
     pub fn counts(&self) -> Counts {
         Counts {
             passed: self.passed.load(SeqCst),
+            errors: self.errors.load(SeqCst),
             refused: self.refused.load(SeqCst),
             target_down: self.target_down.load(SeqCst),
         }

@@ -185,7 +185,10 @@ async fn a_refused_request_is_recorded_and_not_counted() {
     let mut client = rig.connect().await;
     client.write_all(GET).await.unwrap();
     assert_eq!(rest(&mut client).await, Err(ErrorKind::ConnectionReset));
-    assert_eq!(rig.relay.counts(), wafp_relay::Counts { passed: 0, refused: 1, target_down: true });
+    assert_eq!(
+        rig.relay.counts(),
+        wafp_relay::Counts { passed: 0, errors: 0, refused: 1, target_down: true }
+    );
     let [line] = &rig.finish().await[..] else { panic!("not one line") };
     assert_eq!(
         (line.target.as_deref(), line.error, line.unparsed),

@@ -36,7 +36,6 @@ pub struct Spec {
     has_links: Option<bool>,
     pub host: Option<Template>,
     pub skip_ssl_verify: Option<bool>,
-    pub flushes_on_stop: Option<bool>,
     pub ready: Ready,
     pub from_log: BTreeMap<String, Pattern>,
     pub login: Option<Vec<Login>>,
@@ -100,7 +99,6 @@ impl Manifest for Spec {
             has_links: self.has_links.or(base.has_links),
             host: self.host.or(base.host),
             skip_ssl_verify: self.skip_ssl_verify.or(base.skip_ssl_verify),
-            flushes_on_stop: self.flushes_on_stop.or(base.flushes_on_stop),
             ready: Ready {
                 log: self.ready.log.or(base.ready.log),
                 url: self.ready.url.or(base.ready.url),

@@ -114,8 +114,8 @@ impl Runner {
         let end_target = async {
             let Some(mut stage) = stage else { return (Ok(Ending::default()), Ok(())) };
             let ending = match &fuzzed {
-                Ok(_) => unless_cancelled(cancel, stop(&mut stage)).await,
-                Err(Error::NotReady(_)) => unless_cancelled(cancel, stage.stop()).await,
+                Ok(fuzzed) => unless_cancelled(cancel, stop(&mut stage, fuzzed)).await,
+                Err(Error::NotReady(_)) => unless_cancelled(cancel, stage.stop(None)).await,
                 Err(_) => Ok(Ending::default()),
             };
             (ending, stage.remove().await)
@@ -159,8 +159,8 @@ async fn collect(stack: &Stack<'_>, fuzzed: &Fuzzed, folder: &Path) -> Result<Co
 }
 
 /// No event at all is believed only if one could have come.
-async fn stop(stage: &mut Stage<'_>) -> Result<Ending, Error> {
-    let ending = stage.stop().await?;
+async fn stop(stage: &mut Stage<'_>, fuzzed: &Fuzzed) -> Result<Ending, Error> {
+    let ending = stage.stop(Some(fuzzed.counts.errors)).await?;
     if ending.events.is_some_and(|events| events.stored == 0) {
         stage.stack.probe(Kind::Target).await?;
     }

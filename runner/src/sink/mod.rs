@@ -25,6 +25,10 @@ use crate::http::{self, Server};
 use pace::{Arrivals, Pace};
 use payload::{Form, MAX_BYTES, Payload};
 
+/// An SDK sends its queue back to back, so a pause this long means that the queue is empty.
+const QUIET: Duration = Duration::from_millis(500);
+/// Less will do once the SDK is seen to work, and no 500 is waiting for its event.
+const QUIET_IF_CAUGHT_UP: Duration = Duration::from_millis(100);
 const MAX_DRAINING: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -83,15 +87,18 @@ impl Sink {
         })
     }
 
-    /// Waits until `pause` has gone by without an event, counting from `start` at the earliest.
-    pub async fn paused_for(&self, pause: Duration, start: Option<Instant>) {
-        let give_up = Instant::now() + MAX_DRAINING;
-        loop {
-            let last = self.shared.state().arrivals().last.max(start);
-            match last.map(|last| give_up.min(last + pause)) {
-                Some(end) if end > Instant::now() => tokio::time::sleep_until(end.into()).await,
-                _ => return,
-            }
+    /// Waits for the events of all requests so far, of which `errors`, if known, got a 500.
+    pub async fn drained(&self, errors: Option<u64>) {
+        let start = Instant::now();
+        let is_quiet = || {
+            let state = self.shared.state();
+            let events = state.arrivals();
+            let is_caught_up = errors.is_some_and(|errors| state.pace.is_caught_up(errors, events));
+            let last = events.last.map_or(start, |last| last.max(start));
+            last.elapsed() >= if is_caught_up { QUIET_IF_CAUGHT_UP } else { QUIET }
+        };
+        while !is_quiet() && start.elapsed() < MAX_DRAINING {
+            tokio::time::sleep(Duration::from_millis(5)).await;
         }
     }
 

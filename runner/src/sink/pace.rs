@@ -25,6 +25,11 @@ pub struct Arrivals {
 }
 
 impl Pace {
+    /// Whether events have come, and one for each of the latest of `errors` answers of 500.
+    pub fn is_caught_up(&self, errors: u64, events: Arrivals) -> bool {
+        events.count > 0 && errors as i64 - events.count as i64 <= self.level
+    }
+
     /// Whether requests have to wait, after `errors` answers of 500.
     pub fn must_wait(&mut self, errors: u64, events: Arrivals, now: Instant) -> bool {
         let lead = errors as i64 - events.count as i64;
@@ -74,6 +79,14 @@ mod tests {
         for event_ms in [2, 5, 15] {
             assert!(simulate(1, event_ms).0 <= 11, "{event_ms}");
         }
+    }
+
+    #[test]
+    fn an_event_without_an_error_does_not_stand_in_for_a_later_one() {
+        let (mut pace, events) = (Pace::default(), |count| Arrivals { count, last: None });
+        assert!(!pace.is_caught_up(0, events(0)));
+        assert!(!pace.must_wait(0, events(3), Instant::now()));
+        assert!(!pace.is_caught_up(1, events(3)) && pace.is_caught_up(1, events(4)));
     }
 
     #[test]

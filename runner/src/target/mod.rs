@@ -40,7 +40,7 @@ impl Runner {
             Ok(endpoint) => Ok(LiveTarget { endpoint, stage }),
             Err(error) => {
                 let log = stage.log_path();
-                let stopped = stage.stop().await;
+                let stopped = stage.stop(None).await;
                 let log = fs::read(log).unwrap_or_default();
                 stage.remove().await?;
                 Err(match error {
@@ -76,7 +76,7 @@ impl LiveTarget<'_> {
 
     /// Completes the log and the events, and removes the containers.
     pub async fn stop(mut self) -> Result<(), Error> {
-        let stopped = self.stage.stop().await;
+        let stopped = self.stage.stop(None).await;
         self.stage.remove().await.and(stopped.map(drop))
     }
 }

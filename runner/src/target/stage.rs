@@ -3,7 +3,6 @@
 use std::fs;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 use tokio::net::TcpSocket;
@@ -19,10 +18,6 @@ use crate::sink::{Sink, Tally};
 use crate::{Endpoint, Error, Kind, Limits, Runner, Seconds, Target, TargetOptions};
 
 const READY_TIMEOUT: Seconds = Seconds(300);
-/// An SDK sends its queue back to back, so a pause this long means that the queue is empty.
-const QUIET: Duration = Duration::from_millis(300);
-/// An SDK that flushes has only so long for that, so a queue that is being sent is waited for.
-const BACKLOG_GAP: Duration = Duration::from_millis(50);
 
 /// All that a target has so far, which can be stopped and removed however far it got.
 pub struct Stage<'a> {
@@ -223,18 +218,15 @@ impl<'a> Stage<'a> {
     }
 
     /// Lets the SDK send what it has, and then stops the containers gently, at which it may send
-    /// what is left.
-    pub async fn stop(&mut self) -> Result<Ending, Error> {
+    /// what is left. `errors` is how many answers of 500 it gave, if a relay counted them.
+    pub async fn stop(&mut self, errors: Option<u64>) -> Result<Ending, Error> {
         let mut ending = Ending::default();
-        let flushes = self.target.spec.flushes_on_stop == Some(true);
-        match &self.sink {
-            Some(sink) if flushes => sink.paused_for(BACKLOG_GAP, None).await,
-            Some(sink) => sink.paused_for(QUIET, Some(Instant::now())).await,
-            None => {}
+        if let Some(sink) = &self.sink {
+            sink.drained(errors).await;
         }
         let told_at = jiff::Timestamp::now();
-        // An SDK whose events were not waited for gets longer.
-        let grace = if self.sink.is_some() && !flushes { 10 } else { 30 };
+        // Another server's events cannot be waited for, so that SDK gets longer.
+        let grace = if self.sink.is_some() { 10 } else { 30 };
         // What is behind the front must not fail it by going first.
         for is_front in [true, false] {
             let group = self.containers.iter().filter(|it| self.front.contains(&it.id) == is_front);
