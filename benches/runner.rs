@@ -13,7 +13,9 @@ use std::{fs, thread};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 15;
+/// A suite is made in every so many rounds.
+const SUITE_EVERY: usize = 5;
 const SUITE_RUNS: usize = 10;
 const REQUESTS: usize = 30;
 
@@ -26,28 +28,26 @@ fn main() -> Result<()> {
     let shorter = format!("args = ['--requests={REQUESTS}']\n{}", fs::read_to_string(&manifest)?);
     fs::write(manifest, shorter)?;
     let script = Script::new(root)?;
-    let mut overheads = [const { Vec::new() }; 4];
-    // The first round builds the images.
-    for round in 0..=ROUNDS {
-        let alone = format!("short shop --seed 1 -o alone-{round}/short-shop-1");
-        let suite =
-            format!("suite -f short:Default -t shop:Default -n {SUITE_RUNS} -o suite-{round}");
-        let taken = [
-            script.overhead()?,
-            overhead(root, &alone, &format!("alone-{round}"))?,
-            overhead(root, &suite, &format!("suite-{round}"))?,
-            script.target_alone()?,
-        ];
-        eprintln!("round {round}: {taken:.2?}");
-        overheads.iter_mut().zip(taken).filter(|_| round > 0).for_each(|(all, one)| all.push(one));
+    let mut overheads = [const { Vec::new() }; 3];
+    // These build the images.
+    script.overhead()?;
+    wafp(root, "short shop -o first")?;
+    for round in 0..ROUNDS {
+        let (alone, suite) = (format!("alone-{round}"), format!("suite-{round}"));
+        overheads[0].push(script.overhead()?);
+        overheads[1].push(overhead(root, &format!("short shop --seed 1 -o {alone}/run"), &alone)?);
+        if round % SUITE_EVERY == 0 {
+            let args = format!("suite -f short:Default -t shop:Default -n {SUITE_RUNS} -o {suite}");
+            overheads[2].push(overhead(root, &args, &suite)?);
+        }
     }
     script.compose(&["down", "--rmi=local"])?;
     let medians = overheads.map(|mut seconds| {
         seconds.sort_by(f64::total_cmp);
-        seconds[ROUNDS / 2]
+        seconds[seconds.len() / 2]
     });
-    println!("{}; overhead of a run, median of {ROUNDS}", script.compose(&["version", "--short"])?);
-    for (name, seconds) in ["script", "wafp run", "wafp suite", "floor"].into_iter().zip(medians) {
+    println!("{}; the median overhead of a run", script.compose(&["version", "--short"])?);
+    for (name, seconds) in ["script", "wafp run", "wafp suite"].into_iter().zip(medians) {
         println!("{name:<10} {seconds:5.2} s  {:4.2} of the script's", seconds / medians[0]);
     }
     Ok(())
@@ -57,10 +57,6 @@ fn output(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("{command:?}"))?;
     ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     Ok(String::from_utf8_lossy(&output.stdout).trim().into())
-}
-
-fn docker(args: &[&str]) -> Result<String> {
-    output(Command::new("docker").args(args))
 }
 
 fn wafp(root: &Path, args: &str) -> Result<String> {
@@ -117,7 +113,7 @@ impl<'a> Script<'a> {
             },
         }});
         fs::write(root.join("docker-compose.yml"), file.to_string())?;
-        let has_plugin = docker(&["compose", "version"]).is_ok();
+        let has_plugin = output(Command::new("docker").args(["compose", "version"])).is_ok();
         Ok(Self { root, project: format!("wafp-bench-{port}"), port, has_plugin })
     }
 
@@ -133,30 +129,15 @@ impl<'a> Script<'a> {
         Ok(stream.read(&mut [0])? > 0)
     }
 
-    fn start_target(&self) -> Result<()> {
-        self.compose(&["up", "-d", "web"])?;
+    fn overhead(&self) -> Result<f64> {
+        let docker = |args: &[&str]| output(Command::new("docker").args(args));
+        let fuzzer = format!("{}-fuzzer", self.project);
         let start = Instant::now();
+        self.compose(&["up", "-d", "web"])?;
         while !self.is_ready().unwrap_or(false) {
             ensure!(start.elapsed().as_secs() < 600, "the target did not get ready");
             thread::sleep(Duration::from_millis(20));
         }
-        Ok(())
-    }
-
-    /// What no lone run can do without: Compose starts the target, and Docker stops it.
-    fn target_alone(&self) -> Result<f64> {
-        let start = Instant::now();
-        self.start_target()?;
-        let label = format!("--filter=label=com.docker.compose.project={}", self.project);
-        docker(&["stop", &docker(&["ps", "--quiet", &label])?])?;
-        let seconds = start.elapsed().as_secs_f64();
-        self.compose(&["down"]).map(|_| seconds)
-    }
-
-    fn overhead(&self) -> Result<f64> {
-        let fuzzer = format!("{}-fuzzer", self.project);
-        let start = Instant::now();
-        self.start_target()?;
         self.compose(&["run", "-T", "--name", &fuzzer, "fuzzer"])?;
         let before_asking = start.elapsed();
         let time = |field| -> Result<jiff::Timestamp> {

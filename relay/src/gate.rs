@@ -1,8 +1,9 @@
 //! Decides which requests pass, and counts them.
 
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -13,6 +14,8 @@ pub struct Counts {
     pub passed: u64,
     /// Those of them that were answered with 500.
     pub errors: u64,
+    /// When the latest of them ended.
+    pub last_end: Option<Instant>,
     /// Connections to the target that could not be made.
     pub refused: u64,
     /// The latest attempt to connect failed.
@@ -25,6 +28,7 @@ pub struct Gate {
     passed: AtomicU64,
     settled: AtomicU64,
     errors: AtomicU64,
+    last_end: Mutex<Option<Instant>>,
     refused: AtomicU64,
     target_down: AtomicBool,
     closed: watch::Sender<bool>,
@@ -52,6 +56,7 @@ impl Gate {
     /// A request has its answer, or will get none.
     pub fn settle(&self, status: Option<u16>) {
         self.errors.fetch_add((status == Some(500)).into(), SeqCst);
+        *self.last_end.lock().expect("no holder panics") = Some(Instant::now());
         self.settled.fetch_add(1, SeqCst);
     }
 
@@ -93,6 +98,7 @@ impl Gate {
         Counts {
             passed: self.passed.load(SeqCst),
             errors: self.errors.load(SeqCst),
+            last_end: *self.last_end.lock().expect("no holder panics"),
             refused: self.refused.load(SeqCst),
             target_down: self.target_down.load(SeqCst),
         }

@@ -160,7 +160,7 @@ async fn collect(stack: &Stack<'_>, fuzzed: &Fuzzed, folder: &Path) -> Result<Co
 
 /// No event at all is believed only if one could have come.
 async fn stop(stage: &mut Stage<'_>, fuzzed: &Fuzzed) -> Result<Ending, Error> {
-    let ending = stage.stop(Some(fuzzed.counts.errors)).await?;
+    let ending = stage.stop(Some(fuzzed.counts)).await?;
     if ending.events.is_some_and(|events| events.stored == 0) {
         stage.stack.probe(Kind::Target).await?;
     }

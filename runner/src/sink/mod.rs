@@ -19,7 +19,7 @@ use hyper::{Request, StatusCode};
 use serde::Serialize;
 use tokio::net::TcpListener;
 use wafp_formats::{AtPath, FileError, atomic};
-use wafp_relay::Brake;
+use wafp_relay::{Brake, Counts};
 
 use crate::http::{self, Server};
 use pace::{Arrivals, Pace};
@@ -87,14 +87,16 @@ impl Sink {
         })
     }
 
-    /// Waits for the events of all requests so far, of which `errors`, if known, got a 500.
-    pub async fn drained(&self, errors: Option<u64>) {
+    /// Waits for the events of all requests so far, which a relay may have counted.
+    pub async fn drained(&self, relayed: Option<Counts>) {
         let start = Instant::now();
+        let errors = relayed.map(|counts| counts.errors);
+        let last_request = relayed.and_then(|counts| counts.last_end).unwrap_or(start);
         let is_quiet = || {
             let state = self.shared.state();
             let events = state.arrivals();
             let is_caught_up = errors.is_some_and(|errors| state.pace.is_caught_up(errors, events));
-            let last = events.last.map_or(start, |last| last.max(start));
+            let last = events.last.map_or(last_request, |last| last.max(last_request));
             last.elapsed() >= if is_caught_up { QUIET_IF_CAUGHT_UP } else { QUIET }
         };
         while !is_quiet() && start.elapsed() < MAX_DRAINING {

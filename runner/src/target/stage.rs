@@ -9,7 +9,7 @@ use tokio::net::TcpSocket;
 use tokio::sync::watch;
 use tokio::time::timeout;
 use wafp_formats::{AtPath, Name, layout};
-use wafp_relay::Brake;
+use wafp_relay::{Brake, Counts};
 
 use super::handshake::{self, Handshake};
 use crate::catalog::target::{on_loopback, port_variable};
@@ -218,11 +218,11 @@ impl<'a> Stage<'a> {
     }
 
     /// Lets the SDK send what it has, and then stops the containers gently, at which it may send
-    /// what is left. `errors` is how many answers of 500 it gave, if a relay counted them.
-    pub async fn stop(&mut self, errors: Option<u64>) -> Result<Ending, Error> {
+    /// what is left.
+    pub async fn stop(&mut self, relayed: Option<Counts>) -> Result<Ending, Error> {
         let mut ending = Ending::default();
         if let Some(sink) = &self.sink {
-            sink.drained(errors).await;
+            sink.drained(relayed).await;
         }
         let told_at = jiff::Timestamp::now();
         // Another server's events cannot be waited for, so that SDK gets longer.
