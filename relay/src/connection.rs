@@ -106,7 +106,7 @@ impl<'a> Connection<'a> {
         let mut is_open = true;
         loop {
             while let Some(brake) = &self.shared.brake
-                && brake(self.shared.gate.counts().errors)
+                && brake(self.shared.gate.counts())
             {
                 sleep(Duration::from_millis(1)).await;
             }

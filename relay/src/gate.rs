@@ -12,7 +12,9 @@ use tokio::time::{sleep, timeout};
 pub struct Counts {
     /// Requests that were passed to the target.
     pub passed: u64,
-    /// Those of them that were answered with 500.
+    /// Those of them that have not ended.
+    pub under_way: u64,
+    /// Those that were answered with 500.
     pub errors: u64,
     /// When the latest of them ended.
     pub last_end: Option<Instant>,
@@ -95,8 +97,10 @@ impl Gate {
     }
 
     pub fn counts(&self) -> Counts {
+        let (settled, passed) = (self.settled.load(SeqCst), self.passed.load(SeqCst));
         Counts {
-            passed: self.passed.load(SeqCst),
+            passed,
+            under_way: passed.saturating_sub(settled),
             errors: self.errors.load(SeqCst),
             last_end: *self.last_end.lock().expect("no holder panics"),
             refused: self.refused.load(SeqCst),

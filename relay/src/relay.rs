@@ -20,8 +20,8 @@ use crate::{Change, Counts, Mutator, Upstream, connection};
 const BUDGET_PATIENCE: Duration = Duration::from_secs(10);
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
 
-/// Says whether requests have to wait a moment, given how many answers of 500 there have been.
-pub type Brake = Box<dyn Fn(u64) -> bool + Send + Sync>;
+/// Says whether requests have to wait a moment.
+pub type Brake = Box<dyn Fn(Counts) -> bool + Send + Sync>;
 
 pub struct Options {
     pub upstream: Upstream,

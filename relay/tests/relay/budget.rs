@@ -4,6 +4,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use wafp_formats::ExchangeError::{Reset, Unread};
+use wafp_relay::Counts;
 
 use crate::rig::{FAILED, GET, OK, Rig, expect, pass, rest, soon};
 
@@ -77,7 +78,8 @@ async fn a_request_that_crosses_the_targets_close_is_not_counted() {
 async fn a_brake_hears_of_errors_and_holds_requests_until_it_lets_go() {
     let (asked, mut questions) = tokio::sync::mpsc::unbounded_channel();
     let (release, released) = tokio::sync::watch::channel(false);
-    let brake = move |errors| errors == 1 && !*released.borrow() && asked.send(()).is_ok();
+    let brake =
+        move |counts: Counts| counts.errors == 1 && !*released.borrow() && asked.send(()).is_ok();
     let rig = Rig::with(|options| options.brake = Some(Box::new(brake))).await;
     rig.exchange(GET, OK).await;
     let (mut client, mut target) = rig.open(GET).await;

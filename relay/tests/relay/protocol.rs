@@ -187,7 +187,7 @@ async fn a_refused_request_is_recorded_and_not_counted() {
     assert_eq!(rest(&mut client).await, Err(ErrorKind::ConnectionReset));
     assert_eq!(
         rig.relay.counts(),
-        wafp_relay::Counts { passed: 0, errors: 0, last_end: None, refused: 1, target_down: true }
+        wafp_relay::Counts { refused: 1, target_down: true, ..Default::default() }
     );
     let [line] = &rig.finish().await[..] else { panic!("not one line") };
     assert_eq!(

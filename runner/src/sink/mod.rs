@@ -80,10 +80,10 @@ impl Sink {
     /// For the relay in front of the target.
     pub fn brake(&self) -> Brake {
         let shared = self.shared.clone();
-        Box::new(move |errors| {
+        Box::new(move |counts| {
             let state = &mut *shared.state();
             let events = state.arrivals();
-            state.pace.must_wait(errors, events, Instant::now())
+            state.pace.must_wait(counts, events, Instant::now())
         })
     }
 

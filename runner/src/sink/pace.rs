@@ -3,6 +3,8 @@
 
 use std::time::{Duration, Instant};
 
+use wafp_relay::Counts;
+
 /// How many more answers of 500 than events there may be.
 const MAX_LEAD: i64 = 10;
 /// With no event for this long, the queue is empty. Some answers of 500 never have one.
@@ -30,10 +32,11 @@ impl Pace {
         events.count > 0 && errors as i64 - events.count as i64 <= self.level
     }
 
-    /// Whether requests have to wait, after `errors` answers of 500.
-    pub fn must_wait(&mut self, errors: u64, events: Arrivals, now: Instant) -> bool {
-        let lead = errors as i64 - events.count as i64;
-        self.level = self.level.min(lead);
+    /// Whether requests have to wait.
+    pub fn must_wait(&mut self, counts: Counts, events: Arrivals, now: Instant) -> bool {
+        let lead = counts.errors as i64 - events.count as i64;
+        // An event can come before its answer has ended.
+        self.level = self.level.min(lead + counts.under_way as i64);
         // A target that has sent nothing may have no SDK, and is waited for ever more rarely.
         let allowed = if events.count == 0 { MAX_LEAD.max(self.level) } else { MAX_LEAD };
         if self.holding_since.is_none() && lead - self.level < allowed {
@@ -63,7 +66,8 @@ mod tests {
             if time % event_ms == 0 && events.count < errors {
                 events = Arrivals { count: events.count + 1, last: Some(now) };
             }
-            if errors < 1000 && pace.must_wait(errors, events, now) {
+            if errors < 1000 && pace.must_wait(Counts { errors, ..Counts::default() }, events, now)
+            {
                 waited += 1;
             } else if errors < 1000 && time % request_ms == 0 {
                 errors += 1;
@@ -85,7 +89,9 @@ mod tests {
     fn an_event_without_an_error_does_not_stand_in_for_a_later_one() {
         let (mut pace, events) = (Pace::default(), |count| Arrivals { count, last: None });
         assert!(!pace.is_caught_up(0, events(0)));
-        assert!(!pace.must_wait(0, events(3), Instant::now()));
+        assert!(!pace.must_wait(Counts::default(), events(3), Instant::now()));
+        let answering = Counts { under_way: 1, ..Counts::default() };
+        assert!(!pace.must_wait(answering, events(4), Instant::now()));
         assert!(!pace.is_caught_up(1, events(3)) && pace.is_caught_up(1, events(4)));
     }
 
