@@ -106,6 +106,8 @@ impl<'a> Connection<'a> {
         let mut is_open = true;
         loop {
             while let Some(brake) = &self.shared.brake
+                && !buffer.is_empty()
+                && self.tracker().is_between_requests()
                 && brake(self.shared.gate.counts())
             {
                 sleep(Duration::from_millis(1)).await;

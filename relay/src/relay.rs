@@ -20,7 +20,7 @@ use crate::{Change, Counts, Mutator, Upstream, connection};
 const BUDGET_PATIENCE: Duration = Duration::from_secs(10);
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
 
-/// Says whether requests have to wait a moment.
+/// Says whether a request has to wait a moment before it begins.
 pub type Brake = Box<dyn Fn(Counts) -> bool + Send + Sync>;
 
 pub struct Options {

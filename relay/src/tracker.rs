@@ -53,6 +53,10 @@ impl<'a> Tracker<'a> {
         self.over
     }
 
+    pub fn is_between_requests(&self) -> bool {
+        !self.over && self.requests.is_idle()
+    }
+
     pub fn is_full(&self) -> bool {
         self.waiting.len() >= MAX_WAITING
     }

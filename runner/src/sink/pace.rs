@@ -7,9 +7,13 @@ use wafp_relay::Counts;
 
 /// How many more answers of 500 than events there may be.
 const MAX_LEAD: i64 = 10;
-/// With no event for this long, the queue is empty. Some answers of 500 never have one.
-const PAUSE: Duration = Duration::from_millis(20);
-/// A target may send events for ever, whatever the fuzzer does.
+/// Each request under way may add an event, so there is a limit for the two together.
+const MAX_EXPECTED: i64 = 24;
+/// With no event for this long, the queue is empty, even on a busy machine.
+const PAUSE: Duration = Duration::from_millis(250);
+/// For a target whose answers of 500 do not all have an event, and which would be held too long.
+const SHORT_PAUSE: Duration = Duration::from_millis(20);
+/// A target may send events for ever, or never answer.
 const MAX_HOLD: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -17,6 +21,9 @@ pub struct Pace {
     /// The lead of errors over events at which the queue is empty.
     level: i64,
     holding_since: Option<Instant>,
+    crowded_since: Option<Instant>,
+    /// The last hold ended with events missing.
+    was_in_vain: bool,
 }
 
 /// What the sink has got so far.
@@ -40,14 +47,19 @@ impl Pace {
         // A target that has sent nothing may have no SDK, and is waited for ever more rarely.
         let allowed = if events.count == 0 { MAX_LEAD.max(self.level) } else { MAX_LEAD };
         if self.holding_since.is_none() && lead - self.level < allowed {
-            return false;
+            let queued = (lead - self.level).clamp(0, MAX_LEAD);
+            let is_crowded = queued + counts.under_way as i64 >= MAX_EXPECTED;
+            self.crowded_since = self.crowded_since.or(Some(now)).filter(|_| is_crowded);
+            return self.crowded_since.is_some_and(|since| now < since + MAX_HOLD);
         }
         let since = *self.holding_since.get_or_insert(now);
         let last = events.last.map_or(since, |last| last.max(since));
-        if now < (last + PAUSE).min(since + MAX_HOLD) {
+        let pause = if self.was_in_vain { SHORT_PAUSE } else { PAUSE };
+        let is_missing = lead > self.level;
+        if is_missing && now < (last + pause).min(since + MAX_HOLD) {
             return true;
         }
-        *self = Self { level: lead, holding_since: None };
+        *self = Self { level: lead, was_in_vain: is_missing, ..Self::default() };
         false
     }
 }
@@ -96,8 +108,18 @@ mod tests {
     }
 
     #[test]
+    fn a_crowd_of_requests_waits_but_not_for_ever() {
+        let (mut pace, start) = (Pace::default(), Instant::now());
+        let mut waits = |under_way, now| {
+            pace.must_wait(Counts { under_way, ..Counts::default() }, Arrivals::default(), now)
+        };
+        assert!(waits(24, start) && !waits(23, start));
+        assert!(waits(24, start + MAX_HOLD) && !waits(24, start + 2 * MAX_HOLD));
+    }
+
+    #[test]
     fn a_quick_sdk_costs_nothing_and_a_missing_one_little() {
         assert_eq!(simulate(5, 3).1, 0);
-        assert_eq!(simulate(5, u64::MAX).1, 7 * 20);
+        assert_eq!(simulate(5, u64::MAX).1, 250 + 6 * 20);
     }
 }
