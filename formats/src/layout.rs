@@ -4,6 +4,8 @@ pub const METADATA: &str = "metadata.json";
 
 // A raw run.
 pub const FUZZER_DIR: &str = "fuzzer";
+/// Holds the output of a restarted fuzzer; see [`round_dir`].
+pub const ROUNDS_DIR: &str = "rounds";
 pub const TARGET_DIR: &str = "target";
 pub const EVENTS_DIR: &str = "sentry_events";
 /// Inside both [`FUZZER_DIR`] and [`TARGET_DIR`].
@@ -22,3 +24,8 @@ pub const LOG_FAILURES: &str = "target.json";
 /// WAFP's name for [`LOG_FAILURES`].
 pub const WAFP_LOG_FAILURES: &str = "failures.json";
 pub const TRAFFIC: &str = "traffic.json";
+
+/// Where a raw run has the output of the fuzzer's round `number`, counted from 1.
+pub fn round_dir(number: usize) -> String {
+    if number == 1 { FUZZER_DIR.into() } else { format!("{ROUNDS_DIR}/{number}") }
+}

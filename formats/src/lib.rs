@@ -18,9 +18,11 @@ mod processed;
 mod reader;
 mod repeats;
 mod request;
+mod run_record;
 mod runs;
 mod traffic;
 mod url;
+mod whole;
 
 pub use case::{Case, ErrorKind, Failure, Report, SkipKind, Verdict};
 pub use error::{AtPath, FileError};
@@ -32,6 +34,10 @@ pub use name::Name;
 pub use processed::ProcessedRun;
 pub use reader::Reader;
 pub use request::{MASK, Request, describes_connection, is_secret, mask_secrets};
+pub use run_record::{
+    Build, Builds, EventCounts, FuzzerSettings, Hardware, Images, RUNNER_FORMAT, RecordedBudget,
+    RecordedLimits, RecordedOptions, RecordedTargetInfo, Round, RunRecord, Versions,
+};
 pub use runs::{Found, RunFolder, Stage, find_runs};
 pub use traffic::{Answers, KeptRequest, Moment, Operation, Recorded, Traffic};
 pub use url::{path_and_query, path_of, target_of};

@@ -48,10 +48,7 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
         raw.status = Some(Status::Unreadable);
         problems.add_first(place, cause);
     }
-    // These keys are ours to write, and must not stand twice.
-    for key in ["format", "iteration", "requests", "failures", "reports", "tested", "problems"] {
-        raw.other.remove(key);
-    }
+    raw.forget_processed_keys();
     reading.drop_repeated_reports();
     let metadata = ProcessedMetadata {
         raw,

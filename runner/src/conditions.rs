@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, de};
+use wafp_formats::{RecordedBudget, RecordedLimits};
 
 /// The fuzzer is stopped when either part is spent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -100,6 +101,26 @@ deserialize_from_number_or_text!(Seconds, Cpus, Memory);
 impl Seconds {
     pub(crate) fn duration(self) -> std::time::Duration {
         std::time::Duration::from_secs(self.0.into())
+    }
+}
+
+impl Budget {
+    pub(crate) fn recorded(self) -> RecordedBudget {
+        RecordedBudget {
+            seconds: self.seconds.map(|seconds| seconds.0.into()),
+            requests: self.requests.map(NonZeroU64::get),
+            ..RecordedBudget::default()
+        }
+    }
+}
+
+impl Limits {
+    pub(crate) fn recorded(self) -> RecordedLimits {
+        RecordedLimits {
+            cpus: self.cpus.map(|cpus| cpus.0),
+            memory: self.memory.map(|memory| memory.0),
+            ..RecordedLimits::default()
+        }
     }
 }
 

@@ -118,8 +118,8 @@ impl Turn<'_> {
 /// Fails for a run that should not be repeated at once.
 fn judge(folder: &Path, metadata: &Metadata) -> Result<(), Error> {
     let reason =
-        metadata.other.get("reason").and_then(|it| it.as_str()).unwrap_or("no cause known");
-    let is_idle = metadata.other.get("relayed_requests").is_some_and(|count| count == 0);
+        metadata.record.reason.as_deref().unwrap_or("no cause known");
+    let is_idle = metadata.record.relayed_requests == Some(0);
     let cause = match metadata.status {
         Some(Status::TargetFailed) => {
             format!("the target did not get ready ({reason}); see target/stdout.txt")

@@ -85,7 +85,7 @@ impl FuzzerArgs {
             match runner.run(run, &scratch.path().join("run"), cancel).await {
                 Err(Error::Cancelled) => Ok(()),
                 Err(error) => Err(error.into()),
-                Ok(metadata) => match metadata.other.get("reason").and_then(|it| it.as_str()) {
+                Ok(metadata) => match metadata.record.reason {
                     Some(reason) => bail!("{reason}"),
                     None => {
                         bail!("the fuzzer's container ended; idling needs `sh` and `sleep` in it")

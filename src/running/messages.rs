@@ -37,19 +37,19 @@ pub fn describe(progress: Progress) -> String {
 /// Prints a line about a stored run, and returns whether it counts as a failure of ours.
 pub fn announce(folder: &Path, metadata: &Metadata) -> bool {
     let (folder, status) = (folder.display(), metadata.status.unwrap_or(Status::Unknown));
-    let field = |key| metadata.other.get(key).filter(|value| !value.is_null());
-    let reason = field("reason").and_then(|reason| reason.as_str());
-    let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let record = &metadata.record;
+    let reason = record.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
     let Some(duration) = metadata.duration else {
         terminal::error(format_args!("{folder}: {status}{reason}; see target/stdout.txt there"));
         return true;
     };
     let mut line = format!("{folder}: {status}{reason} after {duration:.1} s");
-    line.extend(field("relayed_requests").map(|count| format!(", {count} requests")));
-    line.extend(field("events").map(|events| format!(", {} events", events["stored"])));
-    line.extend(field("exit_code").map(|code| format!(", exit code {code}")));
+    line.extend(record.relayed_requests.map(|count| format!(", {count} requests")));
+    let stored = record.events.as_ref().and_then(|events| events.stored);
+    line.extend(stored.map(|count| format!(", {count} events")));
+    line.extend(record.exit_code.map(|code| format!(", exit code {code}")));
     terminal::say(line);
-    if field("relayed_requests").is_some_and(|count| count == 0) {
+    if record.relayed_requests == Some(0) {
         terminal::note(format_args!(
             "warning: {folder}: no request was made; see fuzzer/stdout.txt"
         ));

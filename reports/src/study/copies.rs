@@ -23,7 +23,7 @@ pub fn distinct(folders: &[RunFolder]) -> (Vec<(String, &RunFolder)>, Vec<String
     for mut group in alike.into_values() {
         // The raw run says most, and WAFP's processed run least.
         group.sort_by_key(|run| {
-            let is_ours = run.metadata.other.contains_key("format");
+            let is_ours = run.metadata.has_processed_keys();
             (run.iteration.is_none(), run.iteration, run.stage != Stage::Raw, !is_ours)
         });
         // WAFP's ids are seconds of the clock, which two iterations can share.

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
-use serde_json::Value;
 use wafp_dedupe::{RunFindings, Source};
 use wafp_formats::{
     FORMAT, FileError, Metadata, Moment, Name, Operation, ProcessedMetadata, ProcessedRun,
-    Recorded, RunFolder, Status, Text, Traffic,
+    Recorded, RecordedTargetInfo, RunFolder, Status, Text, Traffic,
 };
 
 use crate::comparison::LeftOut;
@@ -28,8 +26,7 @@ pub struct Run {
     pub reports: Option<u64>,
     /// By kind of failure.
     pub kinds: BTreeMap<Text, KindCount>,
-    /// The target's `target_info`, or null.
-    pub target_info: Value,
+    pub target_info: Option<RecordedTargetInfo>,
     pub traffic: Option<Reach>,
     pub findings: RunFindings,
     /// In order of defect.
@@ -37,7 +34,7 @@ pub struct Run {
     tested: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Budget {
     pub seconds: Option<f64>,
     pub requests: Option<u64>,
@@ -82,7 +79,7 @@ impl Run {
         }
         let status = run.metadata.status();
         let ProcessedMetadata {
-            mut raw,
+            raw,
             iteration,
             requests,
             failures,
@@ -91,14 +88,14 @@ impl Run {
             problems,
             ..
         } = run.metadata;
-        let budget = raw.other.get("budget").and_then(|budget| Budget::deserialize(budget).ok());
+        let budget = raw.record.budget.unwrap_or_default();
         Self {
             name: name.into(),
-            target_info: raw.other.remove("target_info").unwrap_or_default(),
+            target_info: raw.record.target_info,
             fuzzer: raw.fuzzer,
             target: raw.target,
             duration: raw.duration,
-            budget: budget.unwrap_or_default(),
+            budget: Budget { seconds: budget.seconds, requests: budget.requests },
             traffic: run.traffic.and_then(Reach::new),
             tested: tested == Some(true),
             left_out: None,

@@ -2,23 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use wafp_formats::RecordedTargetInfo;
 
 use super::target_cell;
 use crate::study::{Run, Study};
 use crate::table::{Cell, Row, Table};
 
-/// The keys of `target_info`, with their headings.
-const FACTS: [(&str, &str); 5] = [
-    ("language", "Language"),
-    ("framework", "Framework"),
-    ("schema_version", "Schema"),
-    ("schema_origin", "Origin"),
-    ("validates_input", "Validates"),
+type Fact = fn(&RecordedTargetInfo) -> Option<String>;
+
+/// The columns that come from a target's entry, with their headings.
+const FACTS: [(&str, Fact); 5] = [
+    ("Language", |info| info.language.clone()),
+    ("Framework", |info| info.framework.clone()),
+    ("Schema", |info| info.schema_version.clone()),
+    ("Origin", |info| info.schema_origin.clone()),
+    ("Validates", |info| info.validates_input.map(|yes| if yes { "yes" } else { "no" }.into())),
 ];
 
 pub fn targets(study: &Study) -> Option<Table> {
-    if !study.runs.iter().any(|run| run.target_info.is_object()) {
+    if !study.runs.iter().any(|run| run.target_info.is_some()) {
         return None;
     }
     // Should the runs of a target disagree, all that they say is shown.
@@ -31,14 +33,14 @@ pub fn targets(study: &Study) -> Option<Table> {
         Some(run.traffic.as_ref()?.operations).filter(|n| *n > 0).map(|n| n.to_string())
     };
     let row = |target: usize| -> Row {
-        let facts = FACTS.map(|(key, _)| said(target, &|run| text(&run.target_info[key])));
+        let facts = FACTS.map(|(_, fact)| said(target, &|run| fact(run.target_info.as_ref()?)));
         [target_cell(&study.grid, target)]
             .into_iter()
             .chain(facts)
             .chain([said(target, &operations)])
             .collect()
     };
-    let headings = ["Target"].into_iter().chain(FACTS.map(|fact| fact.1)).chain(["Operations"]);
+    let headings = ["Target"].into_iter().chain(FACTS.map(|(heading, _)| heading)).chain(["Operations"]);
     Some(Table {
         name: "targets".into(),
         title: "Targets".into(),
@@ -49,14 +51,5 @@ pub fn targets(study: &Study) -> Option<Table> {
         labels: 1 + FACTS.len(),
         body: vec![(0..study.grid.targets.len()).map(row).collect()],
         ..Table::default()
-    })
-}
-
-fn text(value: &Value) -> Option<String> {
-    Some(match value {
-        Value::Null => return None,
-        Value::Bool(yes) => if *yes { "yes" } else { "no" }.into(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
     })
 }

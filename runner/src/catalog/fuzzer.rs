@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-use wafp_formats::{Name, Reader, mask_secrets};
+use serde::Deserialize;
+use wafp_formats::{FuzzerSettings, Name, Reader, RecordedOptions, mask_secrets};
 use wafp_relay::{Mutator, VariableError};
 
 use super::entry::{Entry, Manifest, check_name, check_references, merged};
@@ -44,7 +44,7 @@ pub struct Fuzzer {
 }
 
 /// What a user can say of a fuzzer without editing its entry.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct FuzzerOptions {
     /// Gives its container a route out.
@@ -59,6 +59,14 @@ pub struct FuzzerOptions {
 impl FuzzerOptions {
     pub fn read_configuration(path: &Path) -> Result<serde_json::Value, Error> {
         Document::read(path)?.json()
+    }
+
+    pub(crate) fn recorded(&self) -> RecordedOptions {
+        RecordedOptions {
+            internet: self.internet,
+            configuration: self.configuration.clone(),
+            ..RecordedOptions::default()
+        }
     }
 }
 
@@ -241,10 +249,10 @@ impl Fuzzer {
     }
 
     /// What the entry tells the fuzzer and the relay, for a run's record.
-    pub(crate) fn settings(&self) -> serde_json::Value {
+    pub(crate) fn settings(&self) -> FuzzerSettings {
         let arguments = self.groups().flat_map(|group| &group.0);
-        let command: Vec<_> = arguments.map(|argument| mask_secrets(&argument.0)).collect();
-        serde_json::json!({"command": command, "mutation": self.spec.mutation})
+        let command = arguments.map(|argument| mask_secrets(&argument.0).to_string()).collect();
+        FuzzerSettings { command, mutation: self.spec.mutation.clone(), ..FuzzerSettings::default() }
     }
 
     fn groups(&self) -> impl Iterator<Item = &Group> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use wafp_formats::Build;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::{Stack, docker, engine};
@@ -22,21 +22,6 @@ pub struct Prepared {
     /// Of the services whose image the entry builds.
     pub images: BTreeMap<String, String>,
     pub build: Build,
-}
-
-/// Tells whether an entry's images were edited between two runs.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Build {
-    /// A hash of the images' names, which change with any file of the entry.
-    names: String,
-    /// A hash of their contents, which differ between machines that each build them.
-    layers: String,
-}
-
-impl Build {
-    pub fn is_edit_of(&self, other: &Self) -> bool {
-        self.names != other.names && self.layers != other.layers
-    }
 }
 
 impl Prepared {
@@ -90,7 +75,7 @@ impl Prepared {
             }
         }
         let [names, layers] = [names, layers].map(|it| format!("{:016x}", xxh3_64(it.as_bytes())));
-        Build { names, layers }
+        Build { names, layers, ..Build::default() }
     }
 }
 

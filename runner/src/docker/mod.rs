@@ -14,7 +14,7 @@ mod stack;
 pub use cli::{Compose, docker, share};
 pub use container::Container;
 pub use engine::version;
-pub use images::{Build, Prepared};
+pub use images::Prepared;
 pub use logs::{Follower, Seen};
 pub use network::{Pool, Route, listen};
 pub use output::Printing;

@@ -1,25 +1,45 @@
 //! A run's `metadata.json`.
 
-use serde_json::{Value, json};
-use wafp_formats::{Metadata, Status};
+use wafp_formats::{
+    EventCounts, Hardware, Metadata, RUNNER_FORMAT, RecordedTargetInfo, RunRecord, Status, Versions,
+};
 
 use super::fuzzing::{Cut, Fuzzed};
 use crate::docker::Prepared;
 use crate::target::{Ending, Stage};
-use crate::{Run, Subject};
+use crate::{Kind, Run, Subject, TargetInfo};
 
-/// The version of the keys that the runner adds.
-const RUNNER_FORMAT: u32 = 1;
 /// The exit code of a container that got SIGKILL.
 const KILLED: i32 = 137;
 
 pub struct Record {
     metadata: Metadata,
-    other: Value,
 }
 
 impl Record {
     pub fn new(run: &Run, stage: Option<&Stage>) -> Self {
+        let mut record = RunRecord {
+            runner_format: Some(RUNNER_FORMAT),
+            seed: Some(run.seed.into()),
+            budget: Some(run.budget.recorded()),
+            limits: Some(run.limits.recorded()),
+            fuzzer_options: Some(run.fuzzer.options.recorded()),
+            fuzzer_settings: Some(run.fuzzer.settings()),
+            versions: Some(Versions {
+                wafp: Some(env!("CARGO_PKG_VERSION").into()),
+                fuzzer: run.fuzzer.version().map(Into::into),
+                ..Versions::default()
+            }),
+            hardware: Some(hardware()),
+            ..RunRecord::default()
+        };
+        if let Subject::Target(target, _) = &run.subject {
+            record.target_info = Some(target_info(target.info().clone()));
+        }
+        for container in stage.iter().flat_map(|stage| &stage.containers) {
+            let images = record.images.get_or_insert_default();
+            images.target.insert(container.service().into(), container.image.clone());
+        }
         let metadata = Metadata {
             fuzzer: run.fuzzer.name().clone(),
             target: run.subject.name().clone(),
@@ -30,38 +50,24 @@ impl Record {
             started_at: None,
             status: None,
             reader: Some(run.fuzzer.reader().to_string()),
+            record,
             other: Default::default(),
         };
-        let mut other = json!({
-            "runner_format": RUNNER_FORMAT,
-            "exit_code": null,
-            "seed": run.seed,
-            "budget": run.budget,
-            "limits": run.limits,
-            "fuzzer_options": run.fuzzer.options,
-            "fuzzer_settings": run.fuzzer.settings(),
-            "versions": {
-                "wafp": env!("CARGO_PKG_VERSION"),
-                "fuzzer": run.fuzzer.version(),
-            },
-            "hardware": hardware(),
-        });
-        if let Subject::Target(target, _) = &run.subject {
-            other["target_info"] = json!(target.info());
-        }
-        for container in stage.iter().flat_map(|stage| &stage.containers) {
-            other["images"]["target"][container.service()] = json!(container.image);
-        }
-        Self { metadata, other }
+        Self { metadata }
     }
 
     pub fn add_build(&mut self, prepared: &Prepared) {
-        self.other["builds"][prepared.entry.kind.to_string()] = json!(prepared.build);
+        let builds = self.metadata.record.builds.get_or_insert_default();
+        let build = Some(prepared.build.clone());
+        match prepared.entry.kind {
+            Kind::Fuzzer => builds.fuzzer = build,
+            Kind::Target => builds.target = build,
+        }
     }
 
     pub fn add_failure(&mut self, reason: String) {
         self.metadata.status = Some(Status::TargetFailed);
-        self.other["reason"] = reason.into();
+        self.metadata.record.reason = Some(reason);
     }
 
     pub fn add_results(&mut self, fuzzed: Fuzzed, ending: Ending) {
@@ -82,28 +88,39 @@ impl Record {
         self.metadata.status = Some(status);
         self.metadata.started_at = Some(started_at);
         self.metadata.duration = Some(milliseconds as f64 / 1000.0);
-        let other = &mut self.other;
-        if let Some(reason) = reason {
-            other["reason"] = reason.into();
-        }
-        other["exit_code"] = state.exit_code.into();
-        other["relayed_requests"] = counts.passed.into();
-        other["events"] = json!(ending.events);
-        other["target_restarts"] = ending.restarts.into();
-        other["images"]["fuzzer"] = json!(container.image);
-        other["versions"]["compose"] = json!(container.compose_version());
+        let record = &mut self.metadata.record;
+        record.reason = reason;
+        record.exit_code = Some(state.exit_code);
+        record.relayed_requests = Some(counts.passed);
+        record.events = ending.events.map(|tally| EventCounts {
+            stored: Some(tally.stored),
+            lost: Some(tally.lost),
+            ..EventCounts::default()
+        });
+        record.target_restarts = Some(ending.restarts.into());
+        record.images.get_or_insert_default().fuzzer = Some(container.image.clone());
+        record.versions.get_or_insert_default().compose =
+            container.compose_version().map(Into::into);
     }
 
     pub fn finish(mut self, docker_version: Option<String>) -> Metadata {
-        self.other["versions"]["docker"] = docker_version.into();
-        if let Value::Object(other) = self.other {
-            self.metadata.other = other;
-        }
+        self.metadata.record.versions.get_or_insert_default().docker = docker_version;
         self.metadata
     }
 }
 
-fn hardware() -> Value {
+fn target_info(info: TargetInfo) -> RecordedTargetInfo {
+    RecordedTargetInfo {
+        language: info.language,
+        framework: info.framework,
+        schema_version: info.schema_version,
+        schema_origin: info.schema_origin,
+        validates_input: info.validates_input,
+        ..RecordedTargetInfo::default()
+    }
+}
+
+fn hardware() -> Hardware {
     let read = |path| std::fs::read_to_string(path).unwrap_or_default();
     let field = |text: &str, key: &str| {
         let line = text.lines().find(|line| line.starts_with(key))?;
@@ -112,11 +129,12 @@ fn hardware() -> Value {
     let processors = read("/proc/cpuinfo");
     let memory = field(&read("/proc/meminfo"), "MemTotal");
     let kibibytes = memory.and_then(|text| text.strip_suffix(" kB")?.parse::<u64>().ok());
-    json!({
-        "cpu": field(&processors, "model name"),
-        "cores": processors.lines().filter(|line| line.starts_with("processor")).count(),
-        "memory": kibibytes.map(|kibibytes| kibibytes << 10),
-        "architecture": std::env::consts::ARCH,
-        "kernel": read("/proc/sys/kernel/osrelease").trim(),
-    })
+    Hardware {
+        cpu: field(&processors, "model name"),
+        cores: Some(processors.lines().filter(|line| line.starts_with("processor")).count() as u64),
+        memory: kibibytes.map(|kibibytes| kibibytes << 10),
+        architecture: Some(std::env::consts::ARCH.into()),
+        kernel: Some(read("/proc/sys/kernel/osrelease").trim().into()),
+        ..Hardware::default()
+    }
 }

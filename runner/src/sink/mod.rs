@@ -16,7 +16,6 @@ use std::time::{Duration, Instant};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::{Request, StatusCode};
-use serde::Serialize;
 use tokio::net::TcpListener;
 use wafp_formats::{AtPath, FileError, atomic};
 use wafp_relay::{Brake, Counts};
@@ -31,7 +30,7 @@ const QUIET: Duration = Duration::from_millis(500);
 const QUIET_IF_CAUGHT_UP: Duration = Duration::from_millis(100);
 const MAX_DRAINING: Duration = Duration::from_secs(120);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tally {
     pub stored: u64,
     /// Messages that we could not read, and events that the SDK says it dropped.

@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use serde::Deserialize;
+use serde::Serialize;
 use serde_json::json;
 use wafp_formats::{Filter, Metadata, Name, RunFolder, Stage, Status, find_runs};
 
 use crate::catalog::entry::Entry;
-use crate::docker::{Build, Prepared};
+use crate::docker::Prepared;
 use crate::{Error, Fuzzer, Kind, Run, Subject, Suite, Target, TargetOptions};
 
 const MAX_ITERATIONS: u64 = 100_000;
@@ -58,10 +58,14 @@ impl Plan<'_> {
     pub(super) fn check_build(&self, prepared: &Prepared) -> Result<(), Error> {
         let Entry { kind, name, .. } = &prepared.entry;
         let is_older = |run: &&RunFolder| {
-            let Metadata { fuzzer, target, other, .. } = &run.metadata;
-            let then = other.get("builds").map(|all| Build::deserialize(&all[kind.to_string()]));
-            name == if *kind == Kind::Target { target } else { fuzzer }
-                && matches!(then, Some(Ok(then)) if prepared.build.is_edit_of(&then))
+            let Metadata { fuzzer, target, record, .. } = &run.metadata;
+            let Some(builds) = &record.builds else { return false };
+            let (name_then, build_then) = match kind {
+                Kind::Fuzzer => (fuzzer, &builds.fuzzer),
+                Kind::Target => (target, &builds.target),
+            };
+            name == name_then
+                && build_then.as_ref().is_some_and(|then| prepared.build.is_edit_of(then))
         };
         match self.stored.iter().find(is_older) {
             None => Ok(()),
@@ -159,19 +163,13 @@ impl Suite {
         let seed = self.seed_of(iteration);
         let mut fuzzers = self.combinations.iter().flat_map(|(_, fuzzers)| fuzzers);
         let fuzzer = fuzzers.find(|fuzzer| *fuzzer.name() == run.metadata.fuzzer);
-        let shared =
-            [("budget", json!(self.budget)), ("limits", json!(self.limits)), ("seed", json!(seed))];
-        let own = fuzzer.map(|fuzzer| {
-            [("fuzzer_options", json!(fuzzer.options)), ("fuzzer_settings", fuzzer.settings())]
-        });
-        for (key, now) in shared.into_iter().chain(own.into_iter().flatten()) {
-            if let Some(then) = run.metadata.other.get(key).filter(|then| **then != now) {
-                return Err(Error::Suite(format!(
-                    "{} was made with the {key} {then}, but this suite has {now}; one folder holds \
-                     runs under equal conditions, so repeat the first command or name another folder",
-                    run.path.display()
-                )));
-            }
+        let then = &run.metadata.record;
+        check_same(run, "budget", &then.budget, self.budget.recorded())?;
+        check_same(run, "limits", &then.limits, self.limits.recorded())?;
+        check_same(run, "seed", &then.seed, seed.into())?;
+        if let Some(fuzzer) = fuzzer {
+            check_same(run, "fuzzer_options", &then.fuzzer_options, fuzzer.options.recorded())?;
+            check_same(run, "fuzzer_settings", &then.fuzzer_settings, fuzzer.settings())?;
         }
         Ok(())
     }
@@ -191,5 +189,22 @@ impl Suite {
             budget: self.budget,
             limits: self.limits,
         }
+    }
+}
+
+/// Fails if `run` recorded the condition `key`, and it was not what it is `now`.
+fn check_same<T>(run: &RunFolder, key: &str, then: &Option<T>, now: T) -> Result<(), Error>
+where
+    T: PartialEq + Serialize,
+{
+    match then {
+        Some(then) if *then != now => Err(Error::Suite(format!(
+            "{} was made with the {key} {}, but this suite has {}; one folder holds runs under \
+             equal conditions, so repeat the first command or name another folder",
+            run.path.display(),
+            json!(then),
+            json!(now)
+        ))),
+        _ => Ok(()),
     }
 }
