@@ -2,7 +2,9 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::ensure;
-use wafp_formats::AtPath;
+use wafp_formats::{AtPath, FileError, Lock};
+
+use crate::terminal;
 
 /// Inputs are never changed, so a command may not write into the folder that it reads.
 pub fn ensure_outside(out: &Path, input: &Path) -> anyhow::Result<()> {
@@ -13,6 +15,16 @@ pub fn ensure_outside(out: &Path, input: &Path) -> anyhow::Result<()> {
         input.display()
     );
     Ok(())
+}
+
+/// Makes the output folder, and keeps other commands out of it for as long as the lock lives.
+pub fn lock(out: &Path) -> Result<Lock, FileError> {
+    Lock::folder(out, || {
+        terminal::note(format_args!(
+            "waiting for another wafp that is writing to {}",
+            out.display()
+        ));
+    })
 }
 
 /// Where a path leads, links followed, even if it does not exist yet.

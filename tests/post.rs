@@ -1,10 +1,12 @@
 //! `wafp-post` as users call it.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
+use wafp_formats::Lock;
 
 const FILES: [&str; 5] =
     ["deduplicated_cases.json", "fuzzer.json", "metadata.json", "sentry.json", "target.json"];
@@ -71,8 +73,46 @@ fn filters_match_whole_names_at_any_depth() {
     }
     assert_eq!(post(folder.path(), &["in", "out", "-t", "shop", "-i", "1"]).0, 0);
     assert_eq!(names(folder.path().join("out")), ["a-1", "old"]);
-    let (code, printed) = post(folder.path(), &["in", "out", "-f", "tnt"]);
-    assert!(code == 2 && printed.contains("no runs found"), "{printed}");
+}
+
+#[test]
+fn a_filter_that_matches_nothing_is_an_error_even_beside_one_that_does() {
+    let folder = tempfile::tempdir().unwrap();
+    make_run(&folder.path().join("in/a-1"), "shop");
+    make_run(&folder.path().join("in/b-2"), "bank");
+    for (filters, message) in [
+        ("-f tnt", "no runs have the fuzzer `tnt`"),
+        ("-t shop -t bnak", "`bnak` (filters match whole names); the targets are: bank, shop"),
+        ("-i 1 -i 3", "no runs have the iteration 3"),
+        ("-t bank -i 1", "no runs found"),
+    ] {
+        let arguments = Vec::from_iter(["in", "out"].into_iter().chain(filters.split(' ')));
+        let (code, printed) = post(folder.path(), &arguments);
+        assert!(code == 2 && printed.contains(message), "{filters}: {printed}");
+    }
+    assert!(!folder.path().join("out").exists());
+    assert_eq!(post(folder.path(), &["in", "out", "-t", "shop", "-t", "bank", "-i", "1"]).0, 0);
+}
+
+#[test]
+fn a_second_pass_waits_until_the_folder_is_free() {
+    let folder = tempfile::tempdir().unwrap();
+    make_run(&folder.path().join("in/a-1"), "shop");
+    let out = folder.path().join("out");
+    let first = Lock::folder(&out, || {}).unwrap();
+
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wafp-post"));
+    command.current_dir(folder.path()).args(["in", "out"]).stdout(Stdio::null());
+    let mut second = command.stderr(Stdio::piped()).spawn().unwrap();
+    let mut note = String::new();
+    BufReader::new(second.stderr.as_mut().unwrap()).read_line(&mut note).unwrap();
+    assert!(note.contains("waiting for another wafp"), "{note}");
+    assert!(!out.join("a-1").exists());
+
+    drop(first);
+    assert!(second.wait().unwrap().success());
+    assert_eq!(names(&out), ["a-1"]);
+    assert_eq!(names(out.join("a-1")), FILES);
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn what_prevents_a_start_is_exit_code_2_with_the_remedy() {
         ("--rate=0", "positive"),
         ("--rate=1e-12", "one a day"),
         ("--project=shpo=shop", "which no run has"),
-        ("--idx=2", "no raw runs"),
+        ("--idx=2", "no runs have the iteration 2"),
     ] {
         let (code, text) = outcome(wafp_sentry(root.path(), &sentry).arg(option));
         assert!(code == 2 && text.contains(remedy), "{option}: {text}");

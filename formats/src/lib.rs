@@ -11,6 +11,7 @@ mod event;
 mod exchange;
 mod filter;
 pub mod layout;
+mod lock;
 mod memo;
 mod metadata;
 mod name;
@@ -23,12 +24,14 @@ mod runs;
 mod traffic;
 mod url;
 mod whole;
+mod yaml;
 
 pub use case::{Case, ErrorKind, Failure, Report, SkipKind, Verdict};
 pub use error::{AtPath, FileError};
 pub use event::{Event, EventSummary, Exception, Frame, LogFailure, Stacktrace};
 pub use exchange::{Exchange, ExchangeError, ResponseStart};
-pub use filter::Filter;
+pub use filter::{Filter, Unmatched};
+pub use lock::Lock;
 pub use metadata::{FORMAT, Metadata, ProcessedMetadata, Status};
 pub use name::Name;
 pub use processed::ProcessedRun;
@@ -41,6 +44,7 @@ pub use run_record::{
 pub use runs::{Found, RunFolder, Stage, find_runs};
 pub use traffic::{Answers, KeptRequest, Moment, Operation, Recorded, Traffic};
 pub use url::{path_and_query, path_of, target_of};
+pub use yaml::yaml_to_json;
 
 /// Text that is usually short and often repeated: small values need no allocation, and a clone
 /// is free.

@@ -54,7 +54,16 @@ impl Metadata {
 
     /// Drops the keys that [`ProcessedMetadata`] adds, which must not stand twice in a file.
     pub fn forget_processed_keys(&mut self) {
-        for key in ["format", "iteration", "requests", "failures", "reports", "tested", "problems"] {
+        for key in [
+            "format",
+            "iteration",
+            "requests",
+            "failures",
+            "reports",
+            "tested",
+            "processed_files",
+            "problems",
+        ] {
             self.other.remove(key);
         }
     }
@@ -73,7 +82,7 @@ impl Metadata {
 /// raw keys.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProcessedMetadata {
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "naming_the_key")]
     pub raw: Metadata,
     #[serde(default, deserialize_with = "whole::optional")]
     pub format: Option<u32>,
@@ -90,6 +99,10 @@ pub struct ProcessedMetadata {
     pub reports: Option<u64>,
     /// Whether anything shows that the fuzzer got as far as testing the target.
     pub tested: Option<bool>,
+    /// The files beside this one, so that the loss of any is noticed. [`crate::ProcessedRun::write`]
+    /// fills it in, and it is empty in runs that WAFP or an earlier release processed.
+    #[serde(default)]
+    pub processed_files: Vec<String>,
     /// What could not be read, and where.
     #[serde(default)]
     pub problems: Vec<String>,
@@ -140,7 +153,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, FileError
     // Keeping track of the keys is slow, so it is done only to name the one that is wrong.
     let name_the_key = |error: serde_json::Error| {
         let named: Result<T, _> = naming_the_key(&mut serde_json::Deserializer::from_str(text));
-        named.err().unwrap_or(error)
+        named.err().filter(|_| error.is_data()).unwrap_or(error)
     };
     serde_json::from_str(text).map_err(name_the_key).at(path)
 }
@@ -189,7 +202,8 @@ mod tests {
 
     #[test]
     fn unknown_keys_pass_through_at_any_depth() {
-        let keys = r#""mine": {"n": 1.0}, "budget": {"seconds": 20, "requests": null, "cost": 2.0}"#;
+        let keys =
+            r#""mine": {"n": 1.0}, "budget": {"seconds": 20, "requests": null, "cost": 2.0}"#;
         let text = serde_json::to_string(&read::<ProcessedMetadata>(keys).unwrap()).unwrap();
         assert_eq!(text.matches("budget").count(), 1);
         let written: Value = serde_json::from_str(&text).unwrap();

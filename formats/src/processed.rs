@@ -37,6 +37,16 @@ impl ProcessedRun {
         // WAFP leaves out the files that it has nothing for. We never do.
         let lenient = metadata.is_from_wafp();
         let has = |name| run.path.join(name).exists();
+        // An earlier release did not list its files, but it kept any traffic that the runner counted.
+        let has_traffic = !lenient
+            && metadata.raw.record.relayed_requests > Some(0)
+            && metadata.processed_files.is_empty();
+        let listed = metadata.processed_files.iter().map(String::as_str);
+        let mut expected = listed.chain(has_traffic.then_some(layout::TRAFFIC));
+        if let Some(lost) = expected.find(|name| !run.path.join(name).exists()) {
+            let cause = "this file of the processed run is gone; process its raw run again";
+            return Err(FileError::new(run.path.join(lost), cause));
+        }
         let log_name = if lenient && has(layout::WAFP_LOG_FAILURES) {
             layout::WAFP_LOG_FAILURES
         } else {
@@ -80,7 +90,11 @@ impl ProcessedRun {
         if let Some(traffic) = &self.traffic {
             files.write(layout::TRAFFIC, traffic)?;
         }
-        files.write(layout::METADATA, &self.metadata)?;
+        let metadata = ProcessedMetadata {
+            processed_files: files.names().at(folder)?,
+            ..self.metadata.clone()
+        };
+        files.write(layout::METADATA, &metadata)?;
         staged.commit()
     }
 
@@ -117,6 +131,14 @@ struct Files<'a> {
 }
 
 impl Files<'_> {
+    /// Of those written so far, in order.
+    fn names(&self) -> io::Result<Vec<String>> {
+        let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().display().to_string());
+        let mut names = fs::read_dir(self.staging)?.map(name).collect::<io::Result<Vec<_>>>()?;
+        names.sort();
+        Ok(names)
+    }
+
     fn write(&self, name: &str, value: &impl Serialize) -> Result<(), FileError> {
         self.create(name, |file| Ok(serde_json::to_writer(file, value)?))
     }

@@ -60,6 +60,9 @@ pub struct RunRecord {
     pub relayed_requests: Option<u64>,
     /// Absent if the events went to a Sentry server.
     pub events: Option<EventCounts>,
+    /// The parts of the run that are not whole, by their path in it, each with the cause.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unstored: BTreeMap<String, String>,
     /// How often Docker restarted a container of the target.
     #[serde(deserialize_with = "whole::optional", skip_serializing_if = "Option::is_none")]
     pub target_restarts: Option<u64>,

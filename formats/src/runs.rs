@@ -5,7 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::metadata::read_json;
-use crate::{AtPath, FileError, Filter, Metadata, layout};
+use crate::{AtPath, FileError, Filter, Metadata, Unmatched, layout};
+
+/// Any of these shows that a folder is a processed run.
+const PROCESSED_FILES: [&str; 4] =
+    [layout::CASES, layout::REPORTS, layout::EVENTS, layout::WAFP_LOG_FAILURES];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -35,20 +39,29 @@ pub struct Found {
 
 /// The selected runs at any depth under `root`, or `root` itself if it is a run. Hidden folders
 /// are passed over, and a run that links reach twice is found once.
+///
+/// A value of `filter` that matches none of the runs there is an error.
 pub fn find_runs(root: &Path, filter: &Filter) -> Result<Found, FileError> {
     let real = root.canonicalize().at(root)?;
     let own_name = PathBuf::from(real.file_name().unwrap_or("run".as_ref()));
-    let mut search = Search { filter, found: Found::default(), visited: HashSet::new() };
+    let mut search = Search {
+        filter,
+        unmatched: Unmatched::new(filter),
+        found: Found::default(),
+        visited: HashSet::new(),
+    };
     search.visited.insert(real.clone());
     match stage_of(root) {
         Some(stage) => search.add_run(root.to_owned(), own_name, stage),
         None => search.descend(root, &real, Path::new(""))?,
     }
+    search.unmatched.check().at(root)?;
     Ok(search.found)
 }
 
 struct Search<'a> {
     filter: &'a Filter,
+    unmatched: Unmatched,
     found: Found,
     visited: HashSet<PathBuf>,
 }
@@ -90,17 +103,24 @@ impl Search<'_> {
     fn add_run(&mut self, path: PathBuf, name: PathBuf, stage: Stage) {
         let folder = name.file_name().unwrap_or_default().to_string_lossy();
         let iteration = folder.rsplit_once('-').and_then(|(_, number)| number.parse().ok());
-        if !self.filter.selects_iteration(iteration) {
+        self.unmatched.see_iteration(iteration);
+        let is_wanted = self.filter.selects_iteration(iteration);
+        if !is_wanted && !self.unmatched.has_names() {
             return;
         }
         match read_json::<Metadata>(&path.join(layout::METADATA)) {
-            Ok(metadata) if self.filter.selects_names(&metadata.fuzzer, &metadata.target) => {
-                self.found.runs.push(RunFolder { path, name, iteration, stage, metadata });
+            Ok(metadata) => {
+                self.unmatched.see_names(&metadata.fuzzer, &metadata.target);
+                if is_wanted && self.filter.selects_names(&metadata.fuzzer, &metadata.target) {
+                    self.found.runs.push(RunFolder { path, name, iteration, stage, metadata });
+                }
             }
-            Err(error) if self.filter.may_select_folder(&folder) => {
-                self.found.broken.push((name, error));
+            Err(error) => {
+                self.unmatched.see_folder(&folder);
+                if is_wanted && self.filter.may_select_folder(&folder) {
+                    self.found.broken.push((name, error));
+                }
             }
-            _ => {}
         }
     }
 }
@@ -109,9 +129,14 @@ pub(crate) fn stage_of(folder: &Path) -> Option<Stage> {
     let has = |name| folder.join(name).exists();
     if has(layout::FUZZER_DIR) || has(layout::EVENTS_DIR) {
         Some(Stage::Raw)
-    } else if [layout::CASES, layout::EVENTS, layout::WAFP_LOG_FAILURES].into_iter().any(has) {
+    } else if PROCESSED_FILES.into_iter().any(has) {
         Some(Stage::Processed)
+    } else if has(layout::METADATA) {
+        // A processed run that lost its files must not pass for a raw one that found nothing.
+        let metadata = read_json::<Metadata>(&folder.join(layout::METADATA));
+        let was_processed = metadata.is_ok_and(|metadata| metadata.has_processed_keys());
+        Some(if was_processed && !has(layout::TARGET_DIR) { Stage::Processed } else { Stage::Raw })
     } else {
-        has(layout::METADATA).then_some(Stage::Raw)
+        None
     }
 }

@@ -58,6 +58,7 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
         failures: reading.failure_count(),
         reports: reading.report_count(),
         tested: Some(tested),
+        processed_files: Vec::new(),
         problems: problems.into_sentences(),
     };
     ProcessedRun {

@@ -117,8 +117,7 @@ impl Turn<'_> {
 
 /// Fails for a run that should not be repeated at once.
 fn judge(folder: &Path, metadata: &Metadata) -> Result<(), Error> {
-    let reason =
-        metadata.record.reason.as_deref().unwrap_or("no cause known");
+    let reason = metadata.record.reason.as_deref().unwrap_or("no cause known");
     let is_idle = metadata.record.relayed_requests == Some(0);
     let cause = match metadata.status {
         Some(Status::TargetFailed) => {

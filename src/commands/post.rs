@@ -1,13 +1,12 @@
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::ensure;
 use rayon::prelude::*;
-use wafp_formats::{AtPath, FileError, ProcessedRun, RunFolder, Stage, Status, layout};
+use wafp_formats::{FileError, ProcessedRun, RunFolder, Stage, Status, layout};
 
-use crate::folders::ensure_outside;
+use crate::folders::{ensure_outside, lock};
 use crate::selection::{FilterArgs, ThreadArgs};
 use crate::{Outcome, terminal};
 
@@ -35,7 +34,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         "{}: these runs are processed already; `wafp report` reads them as they are",
         args.artifacts.display()
     );
-    fs::create_dir_all(&args.out).at(&args.out)?;
+    let _lock = lock(&args.out)?;
 
     let bar = terminal::progress_bar(found.runs.len(), "runs");
     // Runs differ greatly in size, so each is a task of its own.

@@ -79,14 +79,7 @@ impl Run {
         }
         let status = run.metadata.status();
         let ProcessedMetadata {
-            raw,
-            iteration,
-            requests,
-            failures,
-            reports,
-            tested,
-            problems,
-            ..
+            raw, iteration, requests, failures, reports, tested, problems, ..
         } = run.metadata;
         let budget = raw.record.budget.unwrap_or_default();
         Self {
@@ -202,6 +195,7 @@ pub fn unreadable(folder: &RunFolder, error: &FileError) -> ProcessedRun {
         failures: None,
         reports: None,
         tested: None,
+        processed_files: Vec::new(),
         problems: vec![format!("{}: {}", file.display(), error.cause)],
     };
     let (cases, reports, events, log_failures) = Default::default();

@@ -40,7 +40,8 @@ pub fn targets(study: &Study) -> Option<Table> {
             .chain([said(target, &operations)])
             .collect()
     };
-    let headings = ["Target"].into_iter().chain(FACTS.map(|(heading, _)| heading)).chain(["Operations"]);
+    let headings =
+        ["Target"].into_iter().chain(FACTS.map(|(heading, _)| heading)).chain(["Operations"]);
     Some(Table {
         name: "targets".into(),
         title: "Targets".into(),

@@ -252,7 +252,11 @@ impl Fuzzer {
     pub(crate) fn settings(&self) -> FuzzerSettings {
         let arguments = self.groups().flat_map(|group| &group.0);
         let command = arguments.map(|argument| mask_secrets(&argument.0).to_string()).collect();
-        FuzzerSettings { command, mutation: self.spec.mutation.clone(), ..FuzzerSettings::default() }
+        FuzzerSettings {
+            command,
+            mutation: self.spec.mutation.clone(),
+            ..FuzzerSettings::default()
+        }
     }
 
     fn groups(&self) -> impl Iterator<Item = &Group> {
