@@ -15,6 +15,11 @@ pub const RAFT_EVENTS: &str = "raft-events.jsonl";
 /// The schema that the fuzzer was given, under the first of these names that exists.
 pub const SCHEMAS: [&str; 2] = ["schema.json", "schema.yaml"];
 pub const RECORDED_TRAFFIC: &str = "traffic.jsonl";
+/// In the run's own folder, in [`TARGET_DIR`], and in the folder of each of the fuzzer's rounds.
+pub const METRICS: &str = "metrics.json";
+pub const RAW_COVERAGE: &str = "coverage.lcov";
+/// Says why there is no [`RAW_COVERAGE`], if it was to be measured.
+pub const COVERAGE_FAILURE: &str = "coverage-failure.txt";
 
 // A processed run.
 pub const CASES: &str = "fuzzer.json";
@@ -24,6 +29,8 @@ pub const LOG_FAILURES: &str = "target.json";
 /// WAFP's name for [`LOG_FAILURES`].
 pub const WAFP_LOG_FAILURES: &str = "failures.json";
 pub const TRAFFIC: &str = "traffic.json";
+pub const USER_METRICS: &str = "user_metrics.json";
+pub const COVERAGE: &str = "coverage.json";
 
 /// Where a raw run has the output of the fuzzer's round `number`, counted from 1.
 pub fn round_dir(number: usize) -> String {

@@ -5,15 +5,18 @@
 
 pub mod atomic;
 mod case;
+mod coverage;
 mod curl;
 mod error;
 mod event;
 mod exchange;
 mod filter;
 pub mod layout;
+pub mod lcov;
 mod lock;
 mod memo;
 mod metadata;
+mod metrics;
 mod name;
 mod processed;
 mod reader;
@@ -27,12 +30,14 @@ mod whole;
 mod yaml;
 
 pub use case::{Case, ErrorKind, Failure, Report, SkipKind, Verdict};
+pub use coverage::{Coverage, FileCoverage, Point, Reach, Tally};
 pub use error::{AtPath, FileError};
 pub use event::{Event, EventSummary, Exception, Frame, LogFailure, Stacktrace};
 pub use exchange::{Exchange, ExchangeError, ResponseStart};
 pub use filter::{Filter, Unmatched};
 pub use lock::Lock;
 pub use metadata::{FORMAT, Metadata, ProcessedMetadata, Status};
+pub use metrics::{Curve, MetricValue, UserMetric, UserMetrics};
 pub use name::Name;
 pub use processed::ProcessedRun;
 pub use reader::Reader;

@@ -11,8 +11,8 @@ use crate::atomic::StagedDir;
 use crate::metadata::read_json;
 use crate::runs::stage_of;
 use crate::{
-    AtPath, Case, Event, FORMAT, FileError, LogFailure, ProcessedMetadata, Report, RunFolder,
-    Stage, Traffic, layout, memo, repeats,
+    AtPath, Case, Coverage, Event, FORMAT, FileError, LogFailure, ProcessedMetadata, Report,
+    RunFolder, Stage, Traffic, UserMetrics, layout, memo, repeats,
 };
 
 #[derive(Clone, Debug)]
@@ -24,6 +24,9 @@ pub struct ProcessedRun {
     pub log_failures: Vec<LogFailure>,
     /// Absent if the run has neither a schema nor recorded traffic.
     pub traffic: Option<Traffic>,
+    pub metrics: UserMetrics,
+    /// Absent if it was not measured, or if that failed.
+    pub coverage: Option<Coverage>,
 }
 
 impl ProcessedRun {
@@ -68,9 +71,9 @@ impl ProcessedRun {
             reports,
             events: read_long_list(&run.path.join(layout::EVENTS), lenient, repeats::events)?,
             log_failures: read_long_list(&run.path.join(log_name), lenient, repeats::log_failures)?,
-            traffic: has(layout::TRAFFIC)
-                .then(|| read_json(&run.path.join(layout::TRAFFIC)))
-                .transpose()?,
+            traffic: read_if_present(&run.path.join(layout::TRAFFIC))?,
+            metrics: read_if_present(&run.path.join(layout::USER_METRICS))?.unwrap_or_default(),
+            coverage: read_if_present(&run.path.join(layout::COVERAGE))?,
         })
     }
 
@@ -90,6 +93,12 @@ impl ProcessedRun {
         if let Some(traffic) = &self.traffic {
             files.write(layout::TRAFFIC, traffic)?;
         }
+        if !self.metrics.is_empty() {
+            files.write(layout::USER_METRICS, &self.metrics)?;
+        }
+        if let Some(coverage) = &self.coverage {
+            files.write(layout::COVERAGE, coverage)?;
+        }
         let metadata = ProcessedMetadata {
             processed_files: files.names().at(folder)?,
             ..self.metadata.clone()
@@ -107,6 +116,10 @@ impl ProcessedRun {
         let doomed = StagedDir::new(folder)?;
         fs::rename(folder, doomed.path().join("run")).at(folder)
     }
+}
+
+fn read_if_present<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, FileError> {
+    path.exists().then(|| read_json(path)).transpose()
 }
 
 fn read_list<T: DeserializeOwned>(path: &Path, may_be_absent: bool) -> Result<Vec<T>, FileError> {

@@ -3,10 +3,12 @@
 //! Nothing here fails: a damaged record costs that record and is named in the run's `problems`.
 
 mod clock;
+mod coverage;
 mod events;
 mod fuzzers;
 mod input;
 mod logs;
+mod metrics;
 mod traffic;
 
 use wafp_formats::{FORMAT, ProcessedMetadata, ProcessedRun, RunFolder, Status, layout};
@@ -38,6 +40,9 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
         problems.add(layout::METADATA, cause);
     }
 
+    let metrics = metrics::read(&root, &raw, &mut problems);
+    let coverage = coverage::read(&root, raw.duration, &mut problems);
+
     let tested = match recorded {
         Some(recorded) => recorded.requests() > 0,
         None => reading.tested() || !events.is_empty() || !log_failures.is_empty(),
@@ -68,6 +73,8 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
         events,
         log_failures,
         traffic,
+        metrics,
+        coverage,
     }
 }
 

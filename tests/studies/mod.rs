@@ -70,6 +70,8 @@ impl Run {
             events: vec![],
             tracebacks: vec![],
             traffic: None,
+            metrics: Default::default(),
+            coverage: None,
         }
     }
 

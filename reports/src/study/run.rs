@@ -199,5 +199,14 @@ pub fn unreadable(folder: &RunFolder, error: &FileError) -> ProcessedRun {
         problems: vec![format!("{}: {}", file.display(), error.cause)],
     };
     let (cases, reports, events, log_failures) = Default::default();
-    ProcessedRun { metadata, cases, reports, events, log_failures, traffic: None }
+    ProcessedRun {
+        metadata,
+        cases,
+        reports,
+        events,
+        log_failures,
+        traffic: None,
+        metrics: Default::default(),
+        coverage: None,
+    }
 }
