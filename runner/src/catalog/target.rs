@@ -40,6 +40,8 @@ pub struct Spec {
     pub from_log: BTreeMap<String, Pattern>,
     pub login: Option<Vec<Login>>,
     pub headers: BTreeMap<String, Template>,
+    own: Option<Vec<String>>,
+    log_pattern: Option<LogPattern>,
     info: TargetInfo,
     variants: BTreeMap<String, Spec>,
 }
@@ -69,6 +71,30 @@ pub struct Login {
     pub from_header: Variables,
     #[serde(default)]
     pub from_body: BTreeMap<String, Pattern>,
+}
+
+/// The layout of a log's lines: a regular expression whose named groups are a line's parts.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct LogPattern(String);
+
+impl TryFrom<String> for LogPattern {
+    type Error = String;
+
+    fn try_from(pattern: String) -> Result<Self, String> {
+        const PARTS: [&str; 9] =
+            ["time", "level", "logger", "file", "line", "function", "method", "path", "message"];
+        let regex = regex::Regex::new(&pattern).map_err(|error| error.to_string())?;
+        let groups: Vec<_> = regex.capture_names().flatten().collect();
+        let parts = PARTS.join(", ");
+        if let Some(group) = groups.iter().find(|group| !PARTS.contains(group)) {
+            return Err(format!("a log line has no part `{group}`; there are {parts}"));
+        }
+        if groups.is_empty() {
+            return Err(format!("name a line's parts, as in (?<level>\\w+); there are {parts}"));
+        }
+        Ok(Self(pattern))
+    }
 }
 
 /// What the report's table of targets says.
@@ -107,6 +133,8 @@ impl Manifest for Spec {
             from_log: merged(base.from_log, self.from_log),
             login: self.login.or(base.login),
             headers: merged(base.headers, self.headers),
+            own: self.own.or(base.own),
+            log_pattern: self.log_pattern.or(base.log_pattern),
             info: TargetInfo {
                 language: self.info.language.or(base.info.language),
                 framework: self.info.framework.or(base.info.framework),
@@ -141,10 +169,11 @@ impl Target {
                 value.clone().ok_or_else(|| document.mistake("", format!("`{key}` is missing")))
             };
             let (compose_file, env) = (spec.compose_file.clone(), spec.env.clone());
+            let entry = Entry::new(Kind::Target, name, source, compose_file, env)?;
             let target = Self {
                 base_url: required("base_url", &spec.base_url)?,
                 schema: required("schema", &spec.schema)?,
-                entry: Entry::new(Kind::Target, name, source, compose_file, env)?,
+                entry,
                 spec,
             };
             target.check(&document)?;
@@ -162,6 +191,9 @@ impl Target {
         if self.parse_base_url(1).is_none() {
             let message = "base_url must be on this machine, such as http://127.0.0.1:${PORT}/";
             return Err(document.mistake(&self.base_url.0, message));
+        }
+        if self.own().iter().any(|name| name.trim().is_empty()) {
+            return Err(document.mistake("own", "an empty entry of `own` would match all code"));
         }
         let schema = &self.schema.0;
         if !schema.contains("://") && self.entry.source.document(schema).is_err() {
@@ -198,6 +230,16 @@ impl Target {
 
     pub fn info(&self) -> &TargetInfo {
         &self.spec.info
+    }
+
+    /// Which code is the service's own: parts of file paths, or names of packages.
+    pub fn own(&self) -> &[String] {
+        self.spec.own.as_deref().unwrap_or_default()
+    }
+
+    /// The layout of its log's lines, if the entry states one.
+    pub fn log_pattern(&self) -> Option<&str> {
+        self.spec.log_pattern.as_ref().map(|pattern| pattern.0.as_str())
     }
 
     /// Where the entry is, unless it is built in.
