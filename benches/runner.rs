@@ -1,54 +1,41 @@
-//! A run's overhead, its wall time less the fuzzer's, beside that of a plain Compose script.
+//! The rate of a client in a run, beside its rate without wafp, on a target with 20 ms answers.
 //!
-//! `cargo bench --bench runner` needs Docker. Both sides use the same Compose, the same pantry and
-//! the same short fuzzer. The script gets no relay, no events and no isolation, and polls as often.
+//! `cargo bench --bench runner` needs Docker. Both sides use the same two containers' programs,
+//! which are in `benches/rate`. Without wafp nothing is recorded and the target sends no events.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
-const ROUNDS: usize = 15;
-/// A suite is made in every so many rounds.
-const SUITE_EVERY: usize = 5;
-const SUITE_RUNS: usize = 10;
-const REQUESTS: usize = 30;
+const CONNECTIONS: [&str; 3] = ["1", "32", "128"];
+/// A name, the percentage of requests that fail, and the path that makes them.
+const LOADS: [(&str, &str, &str); 4] = [
+    ("no 500s", "0", "/500"),
+    ("10% 500s", "10", "/500"),
+    ("10% 500s with events", "10", "/500/event"),
+    ("only 500s", "100", "/500"),
+];
+const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/rate:/rate:ro");
 
 fn main() -> Result<()> {
+    let image = std::env::var("WAFP_BASE_IMAGE").unwrap_or("python:3.11.13-slim-bookworm".into());
     let root = tempfile::tempdir()?;
-    let root = root.path();
-    wafp(root, "new target shop --from pantry")?;
-    wafp(root, "new fuzzer short")?;
-    let manifest = root.join("catalog/fuzzers/short/fuzzer.toml");
-    let shorter = format!("args = ['--requests={REQUESTS}']\n{}", fs::read_to_string(&manifest)?);
-    fs::write(manifest, shorter)?;
-    let script = Script::new(root)?;
-    let mut overheads = [const { Vec::new() }; 3];
-    // These build the images.
-    script.overhead()?;
-    wafp(root, "short shop -o first")?;
-    for round in 0..ROUNDS {
-        let (alone, suite) = (format!("alone-{round}"), format!("suite-{round}"));
-        overheads[0].push(script.overhead()?);
-        overheads[1].push(overhead(root, &format!("short shop --seed 1 -o {alone}/run"), &alone)?);
-        if round % SUITE_EVERY == 0 {
-            let args = format!("suite -f short:Default -t shop:Default -n {SUITE_RUNS} -o {suite}");
-            overheads[2].push(overhead(root, &args, &suite)?);
+    write_catalog(root.path(), &image)?;
+    let service = Service::start(&image)?;
+    println!("{:22} {:>11} {:>8} {:>8} {:>6}", "", "connections", "direct", "in a run", "ratio");
+    for (name, percent, path) in LOADS {
+        for connections in CONNECTIONS {
+            let args = [connections, percent, path];
+            let (direct, in_run) = (service.rate(&image, args)?, rate_in_run(root.path(), args)?);
+            let ratio = in_run / direct;
+            println!("{name:22} {connections:>11} {direct:8.0} {in_run:8.0} {ratio:6.2}");
         }
-    }
-    script.compose(&["down", "--rmi=local"])?;
-    let medians = overheads.map(|mut seconds| {
-        seconds.sort_by(f64::total_cmp);
-        seconds[seconds.len() / 2]
-    });
-    println!("{}; the median overhead of a run", script.compose(&["version", "--short"])?);
-    for (name, seconds) in ["script", "wafp run", "wafp suite"].into_iter().zip(medians) {
-        println!("{name:<10} {seconds:5.2} s  {:4.2} of the script's", seconds / medians[0]);
     }
     Ok(())
 }
@@ -59,99 +46,74 @@ fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).trim().into())
 }
 
-fn wafp(root: &Path, args: &str) -> Result<String> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_wafp"));
-    output(command.current_dir(root).args(args.split(' ')).arg("--catalog=catalog"))
+fn docker(args: &[&str]) -> Result<String> {
+    output(Command::new("docker").args(args))
 }
 
-/// For each run that `args` puts into `folder`, none of which may have lost anything.
-fn overhead(root: &Path, args: &str, folder: &str) -> Result<f64> {
-    let start = Instant::now();
-    wafp(root, args)?;
-    let (mut seconds, mut runs) = (start.elapsed().as_secs_f64(), 0.0);
-    for run in fs::read_dir(root.join(folder))? {
-        let run = run?.path();
-        let metadata: Value = serde_json::from_slice(&fs::read(run.join("metadata.json"))?)?;
-        let log = fs::read_to_string(run.join("target/stdout.txt"))?;
-        let errors = fs::read_to_string(run.join("fuzzer/stdout.txt"))?.matches(" 500\n").count();
-        ensure!(errors > 0 && metadata["events"]["stored"] == errors, "events were lost");
-        let is_whole =
-            log.matches("\"-\" \"-\"\n").count() == REQUESTS && log.contains("Shutting down");
-        ensure!(is_whole, "log lines were lost");
-        seconds -= metadata["duration"].as_f64().context("no duration")?;
-        runs += 1.0;
-    }
-    Ok(seconds / runs)
+fn write_catalog(root: &Path, image: &str) -> Result<()> {
+    let (target, fuzzer) = (root.join("targets/steady"), root.join("fuzzers/client"));
+    fs::create_dir_all(&target).and(fs::create_dir_all(&fuzzer))?;
+    let web = json!({
+        "image": image,
+        "init": true,
+        "command": "python /rate/service.py",
+        "environment": ["SENTRY_DSN"],
+        "volumes": [PROGRAMS],
+        "ports": ["${PORT}:8000"],
+    });
+    fs::write(target.join("docker-compose.yml"), json!({"services": {"web": web}}).to_string())?;
+    fs::write(target.join("schema.json"), r#"{"openapi": "3.0.3", "paths": {}}"#)?;
+    let manifest = "base_url = 'http://127.0.0.1:${PORT}/'\nschema = 'schema.json'";
+    fs::write(target.join("target.toml"), manifest)?;
+    let services = json!({"services": {"fuzzer": {"image": image, "volumes": [PROGRAMS]}}});
+    Ok(fs::write(fuzzer.join("docker-compose.yml"), services.to_string())?)
 }
 
-struct Script<'a> {
-    root: &'a Path,
-    project: String,
-    port: u16,
-    has_plugin: bool,
+fn rate_in_run(root: &Path, args: [&str; 3]) -> Result<f64> {
+    let command = json!([["python", "/rate/client.py", "${BASE_URL}"], args].concat());
+    fs::write(root.join("fuzzers/client/fuzzer.toml"), format!("command = {command}"))?;
+    let mut wafp = Command::new(env!("CARGO_BIN_EXE_wafp"));
+    output(wafp.current_dir(root).args(["run", "client", "steady", "--catalog=.", "-o", "run"]))?;
+    let printed = fs::read_to_string(root.join("run/fuzzer/stdout.txt"))?;
+    fs::remove_dir_all(root.join("run"))?;
+    printed.trim().parse().context(printed.clone())
 }
 
-impl<'a> Script<'a> {
-    fn new(root: &'a Path) -> Result<Self> {
-        let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
-        let build =
-            |context| json!({"context": context, "args": {"BASE_IMAGE": "${WAFP_BASE_IMAGE:-}"}});
-        let url = format!("http://127.0.0.1:{port}");
-        let file = json!({"services": {
-            "web": {
-                "build": build("catalog/targets/shop"),
-                "init": true,
-                "ports": [format!("127.0.0.1:{port}:8000")],
-            },
-            "fuzzer": {
-                "build": build("catalog/fuzzers/short"),
-                "init": true,
-                "network_mode": "host",
-                "volumes": ["./catalog/targets/shop:/input:ro"],
-                "command": ["python", "-u", "/app/fuzz.py", "/input/swagger.json", url, "--seed=1",
-                    format!("--requests={REQUESTS}")],
-            },
-        }});
-        fs::write(root.join("docker-compose.yml"), file.to_string())?;
-        let has_plugin = output(Command::new("docker").args(["compose", "version"])).is_ok();
-        Ok(Self { root, project: format!("wafp-bench-{port}"), port, has_plugin })
+/// The target without wafp, published on loopback as it is in a run.
+struct Service {
+    id: String,
+    address: String,
+}
+
+impl Service {
+    fn start(image: &str) -> Result<Self> {
+        let options = ["run", "--detach", "--publish=127.0.0.1::8000", "--volume", PROGRAMS];
+        let id = docker(&[&options[..], &[image, "python", "/rate/service.py"]].concat())?;
+        let service = Self { address: docker(&["port", &id, "8000"])?, id };
+        let start = Instant::now();
+        while !service.answers().unwrap_or(false) {
+            ensure!(start.elapsed().as_secs() < 60, "the target did not get ready");
+            thread::sleep(Duration::from_millis(100));
+        }
+        Ok(service)
     }
 
-    fn compose(&self, args: &[&str]) -> Result<String> {
-        let mut command = Command::new(if self.has_plugin { "docker" } else { "docker-compose" });
-        command.args(self.has_plugin.then_some("compose")).current_dir(self.root);
-        output(command.args(["-p", &self.project]).args(args))
-    }
-
-    fn is_ready(&self) -> std::io::Result<bool> {
-        let mut stream = TcpStream::connect(("127.0.0.1", self.port))?;
-        stream.write_all(b"GET /health HTTP/1.0\r\n\r\n")?;
+    fn answers(&self) -> std::io::Result<bool> {
+        let mut stream = TcpStream::connect(&self.address)?;
+        stream.write_all(b"GET /200 HTTP/1.1\r\n\r\n")?;
         Ok(stream.read(&mut [0])? > 0)
     }
 
-    fn overhead(&self) -> Result<f64> {
-        let docker = |args: &[&str]| output(Command::new("docker").args(args));
-        let fuzzer = format!("{}-fuzzer", self.project);
-        let start = Instant::now();
-        self.compose(&["up", "-d", "web"])?;
-        while !self.is_ready().unwrap_or(false) {
-            ensure!(start.elapsed().as_secs() < 600, "the target did not get ready");
-            thread::sleep(Duration::from_millis(20));
-        }
-        self.compose(&["run", "-T", "--name", &fuzzer, "fuzzer"])?;
-        let before_asking = start.elapsed();
-        let time = |field| -> Result<jiff::Timestamp> {
-            Ok(docker(&["inspect", "--format", field, &fuzzer])?.parse()?)
-        };
-        let fuzzing = time("{{.State.FinishedAt}}")?.duration_since(time("{{.State.StartedAt}}")?);
-        let start = Instant::now();
-        fs::write(self.root.join("log"), self.compose(&["logs", "--no-color", "--timestamps"])?)?;
-        self.compose(&["stop"])?;
-        self.compose(&["rm", "--force", "--stop", "-v"])?;
-        docker(&["network", "rm", &format!("{}_default", self.project)])?;
-        let wall = before_asking + start.elapsed();
-        // Not every Compose removes what `run` made.
-        docker(&["rm", "--force", &fuzzer]).ok();
-        Ok(wall.as_secs_f64() - fuzzing.as_secs_f64())
+    fn rate(&self, image: &str, args: [&str; 3]) -> Result<f64> {
+        let url = format!("http://{}", self.address);
+        let options = ["run", "--rm", "--network=host", "--volume", PROGRAMS, image];
+        Ok(docker(&[&options[..], &["python", "/rate/client.py", &url], &args].concat())?
+            .parse()?)
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        docker(&["rm", "--force", &self.id]).ok();
     }
 }

@@ -1,6 +1,7 @@
 //! Ctrl-C and SIGTERM, for the commands that run until they are stopped.
 
-/// Listens from now on, so that no signal can end the process before it has cleaned up.
+/// Listens from now on, so that the process can clean up after a signal. A second Ctrl-C ends it
+/// at once.
 #[cfg(unix)]
 pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
@@ -11,6 +12,13 @@ pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
         }
+        tokio::spawn(async {
+            // A wrapper such as `timeout` passes on a signal that we have had from the terminal.
+            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+            if tokio::signal::ctrl_c().await.is_ok() {
+                std::process::exit(130);
+            }
+        });
     })
 }
 

@@ -43,8 +43,9 @@ pub use processed::ProcessedRun;
 pub use reader::Reader;
 pub use request::{MASK, Request, describes_connection, is_secret, mask_secrets};
 pub use run_record::{
-    Build, Builds, EventCounts, FuzzerSettings, Hardware, Images, RUNNER_FORMAT, RecordedBudget,
-    RecordedLimits, RecordedOptions, RecordedTargetInfo, Round, RunRecord, Versions,
+    Build, Builds, EventCounts, FuzzerSettings, Hardware, Images, Login, RUNNER_FORMAT,
+    RecordedBudget, RecordedLimits, RecordedOptions, RecordedTargetInfo, Round, RunRecord, Usage,
+    Usages, Versions,
 };
 pub use runs::{Found, RunFolder, Stage, find_runs};
 pub use traffic::{Answers, KeptRequest, Moment, Operation, Recorded, Traffic};

@@ -66,6 +66,11 @@ pub struct RunRecord {
     /// How often Docker restarted a container of the target.
     #[serde(deserialize_with = "whole::optional", skip_serializing_if = "Option::is_none")]
     pub target_restarts: Option<u64>,
+    /// Each time that the credentials were refused and the runner logged in again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logins: Vec<Login>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usages>,
 
     #[serde(skip_serializing_if = "Option::is_none")]
     pub builds: Option<Builds>,
@@ -97,6 +102,38 @@ pub struct Round {
     pub exit_code: Option<i32>,
     #[serde(flatten)]
     pub other: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(expecting = "an object")]
+pub struct Login {
+    /// In seconds into the run.
+    pub time: f64,
+    /// Why the run has no working credentials after it.
+    pub error: Option<String>,
+}
+
+/// What each side used while the fuzzer ran.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub struct Usages {
+    pub fuzzer: Usage,
+    /// Absent if the runner did not start the target.
+    pub target: Option<Usage>,
+}
+
+/// Of all the containers of one side together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, expecting = "an object")]
+pub struct Usage {
+    pub cpu_seconds: f64,
+    /// In bytes.
+    #[serde(deserialize_with = "peak_memory")]
+    pub peak_memory: u64,
+}
+
+fn peak_memory<'de, D: serde::Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
+    Ok(whole::optional(from)?.unwrap_or(0))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -192,13 +229,24 @@ pub struct Build {
     pub names: String,
     /// A hash of their contents, which differ between machines that each build them.
     pub layers: String,
+    /// A hash of the entry's files that its containers mount, if there are any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mounts: Option<String>,
+    /// The engine that built the images, if from files outside the entry. `names` does not cover
+    /// those, so only that engine's `layers` tell of an edit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub builder: Option<String>,
     #[serde(flatten)]
     pub other: Map<String, Value>,
 }
 
 impl Build {
     pub fn is_edit_of(&self, earlier: &Self) -> bool {
-        self.names != earlier.names && self.layers != earlier.layers
+        let has_same_builder = self.builder.is_some() && self.builder == earlier.builder;
+        let has_other_images =
+            self.layers != earlier.layers && (self.names != earlier.names || has_same_builder);
+        let mounts = self.mounts.as_ref().zip(earlier.mounts.as_ref());
+        has_other_images || mounts.is_some_and(|(now, then)| now != then)
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use wafp_formats::ExchangeError;
 
 use crate::Notice;
@@ -58,7 +58,11 @@ pub async fn serve(mut client: TcpStream, shared: &Shared) {
             return drop(client.set_zero_linger());
         }
     };
-    let tracker = Mutex::new(Tracker::new(&shared.gate, shared.recorder.as_ref()));
+    let tracker = Mutex::new(Tracker::new(
+        &shared.gate,
+        shared.recorder.as_ref(),
+        shared.credentials.as_deref(),
+    ));
     let connection = Connection { shared, tracker, target_spoke: Notify::new() };
     let result = connection.run(&mut client, &mut target, first).await;
     // A reset is passed on as a reset.
@@ -105,13 +109,6 @@ impl<'a> Connection<'a> {
         let mut rewriter = Rewriter::new(self.shared);
         let mut is_open = true;
         loop {
-            while let Some(brake) = &self.shared.brake
-                && !buffer.is_empty()
-                && self.tracker().is_between_requests()
-                && brake(self.shared.gate.counts())
-            {
-                sleep(Duration::from_millis(1)).await;
-            }
             let (bytes, admitted) = self.inspect(&buffer, rewriter.as_mut());
             target.write_all(&bytes[..admitted]).await.map_err(|_| Broken::Target)?;
             target.flush().await.map_err(|_| Broken::Target)?;

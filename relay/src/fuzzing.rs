@@ -26,7 +26,7 @@ pub fn check(client: &[u8], target: &[u8], piece: usize, seed: u64) {
 fn count(client: &[u8], target: &[u8], piece: usize) -> u64 {
     let gate = Gate::new(None);
     let recorder = Recorder::open(Path::new("/dev/null")).unwrap();
-    let mut tracker = Tracker::new(&gate, (!target.is_empty()).then_some(&recorder));
+    let mut tracker = Tracker::new(&gate, (!target.is_empty()).then_some(&recorder), None);
     client.chunks(piece).for_each(|bytes| assert_eq!(tracker.client_sent(bytes), bytes.len()));
     target.chunks(piece).for_each(|bytes| tracker.target_sent(bytes));
     drop(tracker);
@@ -42,7 +42,7 @@ fn rewritten(client: &[u8], piece: usize, mut variables: Vec<(String, u64)>) -> 
         recorder: None,
         host: None,
         mutator: Mutator::from_variables("", variables).unwrap(),
-        brake: None,
+        credentials: None,
         on_notice: Box::new(|_| {}),
     };
     let mut rewriter = Rewriter::new(&shared).unwrap();

@@ -1,9 +1,8 @@
 //! Decides which requests pass, and counts them.
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -12,12 +11,6 @@ use tokio::time::{sleep, timeout};
 pub struct Counts {
     /// Requests that were passed to the target.
     pub passed: u64,
-    /// Those of them that have not ended.
-    pub under_way: u64,
-    /// Those that were answered with 500.
-    pub errors: u64,
-    /// When the latest of them ended.
-    pub last_end: Option<Instant>,
     /// Connections to the target that could not be made.
     pub refused: u64,
     /// The latest attempt to connect failed.
@@ -29,8 +22,6 @@ pub struct Gate {
     limit: AtomicU64,
     passed: AtomicU64,
     settled: AtomicU64,
-    errors: AtomicU64,
-    last_end: Mutex<Option<Instant>>,
     refused: AtomicU64,
     target_down: AtomicBool,
     closed: watch::Sender<bool>,
@@ -56,9 +47,7 @@ impl Gate {
     }
 
     /// A request has its answer, or will get none.
-    pub fn settle(&self, status: Option<u16>) {
-        self.errors.fetch_add((status == Some(500)).into(), SeqCst);
-        *self.last_end.lock().expect("no holder panics") = Some(Instant::now());
+    pub fn settle(&self) {
         self.settled.fetch_add(1, SeqCst);
     }
 
@@ -97,12 +86,8 @@ impl Gate {
     }
 
     pub fn counts(&self) -> Counts {
-        let (settled, passed) = (self.settled.load(SeqCst), self.passed.load(SeqCst));
         Counts {
-            passed,
-            under_way: passed.saturating_sub(settled),
-            errors: self.errors.load(SeqCst),
-            last_end: *self.last_end.lock().expect("no holder panics"),
+            passed: self.passed.load(SeqCst),
             refused: self.refused.load(SeqCst),
             target_down: self.target_down.load(SeqCst),
         }

@@ -5,6 +5,7 @@
 //! then past the `tracker`, which pairs it with what the target sends and hands both to `record`.
 
 mod connection;
+mod credentials;
 mod framer;
 #[cfg(fuzzing)]
 pub mod fuzzing;
@@ -18,7 +19,8 @@ mod rewrite;
 mod tracker;
 mod upstream;
 
+pub use credentials::Credentials;
 pub use gate::Counts;
 pub use mutate::{Change, Mutator, Part, VariableError};
-pub use relay::{Brake, Notice, Options, Relay, StartError};
+pub use relay::{Notice, Options, Relay, StartError};
 pub use upstream::{Answer, Upstream, UpstreamError};

@@ -14,14 +14,11 @@ use wafp_formats::FileError;
 
 use crate::gate::Gate;
 use crate::record::Recorder;
-use crate::{Change, Counts, Mutator, Upstream, connection};
+use crate::{Change, Counts, Credentials, Mutator, Upstream, connection};
 
 /// How long the last requests of a budget get for their answers.
 const BUDGET_PATIENCE: Duration = Duration::from_secs(10);
 const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(2);
-
-/// Says whether a request has to wait a moment before it begins.
-pub type Brake = Box<dyn Fn(Counts) -> bool + Send + Sync>;
 
 pub struct Options {
     pub upstream: Upstream,
@@ -32,7 +29,8 @@ pub struct Options {
     /// Replaces the value of each request's `Host` header.
     pub host: Option<String>,
     pub mutator: Option<Mutator>,
-    pub brake: Option<Brake>,
+    /// Are kept current in each request that has them.
+    pub credentials: Option<Arc<Credentials>>,
     pub on_notice: Box<dyn Fn(Notice) + Send + Sync>,
 }
 
@@ -46,7 +44,7 @@ impl Options {
             budget: None,
             host: None,
             mutator: None,
-            brake: None,
+            credentials: None,
             on_notice,
         }
     }
@@ -78,7 +76,7 @@ pub(crate) struct Shared {
     pub recorder: Option<Recorder>,
     pub host: Option<String>,
     pub mutator: Option<Mutator>,
-    pub brake: Option<Brake>,
+    pub credentials: Option<Arc<Credentials>>,
     pub on_notice: Box<dyn Fn(Notice) + Send + Sync>,
 }
 
@@ -93,14 +91,15 @@ pub struct Relay {
 impl Relay {
     /// Must be called within a tokio runtime.
     pub fn start(listener: TcpListener, options: Options) -> Result<Self, StartError> {
-        let Options { upstream, record, budget, host, mutator, brake, on_notice } = options;
+        let Options { upstream, record, budget, host, mutator, credentials, on_notice } = options;
         if let Some(host) = host.as_ref().filter(|host| host.contains(char::is_control)) {
             return Err(StartError::Host(host.clone()));
         }
         let address = listener.local_addr()?;
         let recorder = record.as_deref().map(Recorder::open).transpose()?;
         let gate = Gate::new(budget);
-        let shared = Arc::new(Shared { upstream, gate, recorder, host, mutator, brake, on_notice });
+        let shared =
+            Arc::new(Shared { upstream, gate, recorder, host, mutator, credentials, on_notice });
         let (stop, stopped) = oneshot::channel();
         let task = tokio::spawn(accept(listener, shared.clone(), stopped));
         Ok(Self { address, shared, stop, task })
@@ -112,6 +111,11 @@ impl Relay {
 
     pub fn counts(&self) -> Counts {
         self.shared.gate.counts()
+    }
+
+    /// Whether a request could still begin.
+    pub fn is_passing(&self) -> bool {
+        !self.shared.gate.is_closed()
     }
 
     /// Lets no further request begin. Those under way go on, and later ones wait unanswered.

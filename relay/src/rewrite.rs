@@ -1,5 +1,5 @@
 //! The one place where bytes change: holds each request back until it can be mutated or given
-//! another `Host`. What cannot be parsed or is too large passes as it is.
+//! another `Host` or new credentials. What cannot be parsed or is too large passes as it is.
 
 use crate::Notice;
 use crate::framer::{Framer, Step, says_chunked};
@@ -22,13 +22,19 @@ pub struct Rewriter<'a> {
 impl<'a> Rewriter<'a> {
     /// There is none unless something is to be changed.
     pub fn new(shared: &'a Shared) -> Option<Self> {
-        (shared.host.is_some() || shared.mutator.is_some()).then(|| Self {
-            shared,
-            framer: Framer::for_requests(if shared.mutator.is_some() { MAX_HELD_BYTES } else { 0 }),
-            held: None,
-            head_length: None,
-            output: Vec::new(),
-        })
+        (shared.host.is_some() || shared.credentials.is_some() || shared.mutator.is_some()).then(
+            || Self {
+                shared,
+                framer: Framer::for_requests(if shared.mutator.is_some() {
+                    MAX_HELD_BYTES
+                } else {
+                    0
+                }),
+                held: None,
+                head_length: None,
+                output: Vec::new(),
+            },
+        )
     }
 
     pub fn is_holding(&self) -> bool {
@@ -93,6 +99,9 @@ impl<'a> Rewriter<'a> {
         };
         if let Some(host) = &self.shared.host {
             set_header(&mut parts.headers, "host", host);
+        }
+        if let Some(credentials) = &self.shared.credentials {
+            parts.headers.iter_mut().for_each(|line| credentials.swap(line));
         }
         if let Some(mutator) = &self.shared.mutator {
             mutator.mutate(&mut parts, &|change| (self.shared.on_notice)(Notice::Mutated(change)));

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use wafp_formats::ExchangeError;
 
+use crate::Credentials;
 use crate::framer::{Framer, Step, opens_tunnel};
 use crate::gate::Gate;
 use crate::message::{Message, RequestLine};
@@ -18,6 +19,7 @@ const MAX_CLOSING_TIME: Duration = Duration::from_secs(1);
 pub struct Tracker<'a> {
     gate: &'a Gate,
     recorder: Option<&'a Recorder>,
+    credentials: Option<&'a Credentials>,
     requests: Framer,
     responses: Framer,
     /// Requests without an answer, oldest first.
@@ -36,10 +38,15 @@ struct Waiting {
 }
 
 impl<'a> Tracker<'a> {
-    pub fn new(gate: &'a Gate, recorder: Option<&'a Recorder>) -> Self {
+    pub fn new(
+        gate: &'a Gate,
+        recorder: Option<&'a Recorder>,
+        credentials: Option<&'a Credentials>,
+    ) -> Self {
         Self {
             gate,
             recorder,
+            credentials,
             requests: Framer::for_requests(KEPT_REQUEST_BODY_BYTES),
             responses: Framer::for_responses(KEPT_RESPONSE_BODY_BYTES),
             waiting: VecDeque::new(),
@@ -51,10 +58,6 @@ impl<'a> Tracker<'a> {
 
     pub fn is_over(&self) -> bool {
         self.over
-    }
-
-    pub fn is_between_requests(&self) -> bool {
-        !self.over && self.requests.is_idle()
     }
 
     pub fn is_full(&self) -> bool {
@@ -143,15 +146,16 @@ impl<'a> Tracker<'a> {
 
     fn settle_oldest(&mut self, response: &Message, error: Option<ExchangeError>) {
         let Some(Waiting { began, request }) = self.waiting.pop_front() else { return };
-        if let Some(recorder) = self.recorder {
-            let request = request.unwrap_or_else(|| self.requests.snapshot());
-            if !recorder.record(began, &request, response, error) {
-                // Requests that are not recorded would make every count wrong.
-                self.gate.close();
-            }
+        let request = request.unwrap_or_else(|| self.requests.snapshot());
+        if self.recorder.is_some_and(|it| !it.record(began, &request, response, error)) {
+            // Requests that are not recorded would make every count wrong.
+            self.gate.close();
+        }
+        if let Some(credentials) = self.credentials {
+            credentials.note_answer(&request, response.status());
         }
         if error.is_none_or(ExchangeError::reached_target) {
-            self.gate.settle(response.status());
+            self.gate.settle();
         } else {
             self.gate.take_back();
         }

@@ -2,7 +2,8 @@
 services:
   fuzzer:
     image: ${WAFP_RAFT_IMAGE}
-    user: root
+    # By number, since an image may have no /etc/passwd.
+    user: "0:0"
     working_dir: /
     tty: true
     healthcheck:

@@ -4,34 +4,49 @@ use std::fmt;
 use std::num::NonZeroU64;
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Deserializer, de};
 use wafp_formats::{RecordedBudget, RecordedLimits};
 
 /// The fuzzer is stopped when either part is spent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Budget {
     pub seconds: Option<Seconds>,
     pub requests: Option<NonZeroU64>,
+    /// Whether a fuzzer that ends before its time is started again, as it is unless this says no.
+    pub restart: Option<bool>,
 }
 
 /// For each container of a run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Limits {
     pub cpus: Option<Cpus>,
     pub memory: Option<Memory>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Seconds(pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cpus(pub f64);
 
 /// In bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Memory(pub u64);
+
+/// Tells runs from others whose fuzzer and target have the same names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Label(pub(crate) String);
+
+impl FromStr for Label {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let checked = crate::catalog::entry::check_name(text);
+        checked.map(|()| Self(text.into())).map_err(|_| "use letters, digits, `_`, `-` and `.`")
+    }
+}
 
 /// A number times the factor of the unit that follows it.
 fn scaled(text: &str, factor: impl Fn(&str) -> Option<u64>) -> Option<f64> {
@@ -105,10 +120,15 @@ impl Seconds {
 }
 
 impl Budget {
+    pub(crate) fn restarts(self) -> bool {
+        self.seconds.is_some() && self.restart != Some(false)
+    }
+
     pub(crate) fn recorded(self) -> RecordedBudget {
         RecordedBudget {
             seconds: self.seconds.map(|seconds| seconds.0.into()),
             requests: self.requests.map(NonZeroU64::get),
+            restart: Some(self.restarts()),
             ..RecordedBudget::default()
         }
     }
@@ -128,7 +148,8 @@ impl fmt::Display for Budget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let seconds = self.seconds.map(|seconds| format!("{} s", seconds.0));
         let requests = self.requests.map(|requests| format!("{requests} requests"));
-        write_either(f, seconds, " or ", requests)
+        write_either(f, seconds, " or ", requests)?;
+        f.write_str(if self.restart == Some(false) { " without restarts" } else { "" })
     }
 }
 
@@ -164,13 +185,5 @@ mod tests {
             assert!(wrong.parse::<Cpus>().is_err(), "{wrong}");
         }
         assert!("512".parse::<Memory>().is_err(), "512 bytes is never meant");
-    }
-
-    #[test]
-    fn recorded_limits_read_back_equal() {
-        let limits: Limits = toml::from_str("cpus = 0.5\nmemory = '2g'").unwrap();
-        let recorded = serde_json::to_string(&limits).unwrap();
-        assert_eq!(recorded, r#"{"cpus":0.5,"memory":2147483648}"#);
-        assert_eq!(serde_json::from_str::<Limits>(&recorded).unwrap(), limits);
     }
 }

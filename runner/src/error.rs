@@ -49,6 +49,11 @@ pub enum Error {
     Exposed { container: String, address: String },
     #[error("the target did not get ready: {0}")]
     NotReady(String),
+    #[error(
+        "the credentials are refused: GET {path} answers {status}, and no other secured operation \
+         accepts them; check the target's `headers` and `login`, or -H"
+    )]
+    Refused { path: String, status: reqwest::StatusCode },
     #[error("the schema {location}: {cause}")]
     Schema { location: String, cause: String },
     #[error("the target needs the header {0}, but a RAFT tool can be given only Authorization")]

@@ -23,11 +23,11 @@ mod suite;
 mod target;
 
 pub use catalog::{Catalog, Fuzzer, FuzzerOptions, Kind, Target, TargetInfo};
-pub use conditions::{Budget, Cpus, Limits, Memory, Seconds};
+pub use conditions::{Budget, Cpus, Label, Limits, Memory, Seconds};
 pub use error::Error;
 pub use run::{Run, Subject};
 pub use runner::{Progress, Runner, Settings};
-pub use suite::{Plan, PlannedRun, Shard, Suite};
+pub use suite::{Plan, PlannedRun, Shard, Suite, folder_name};
 pub use target::{Endpoint, Header, LiveTarget, TargetOptions};
 pub use tokio_util::sync::CancellationToken;
 

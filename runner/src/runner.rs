@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use tempfile::TempDir;
 use tokio::sync::Mutex;
 use wafp_formats::{AtPath, Name};
 
 use crate::catalog::entry::Entry;
-use crate::docker::{Compose, Owner, Pool, Prepared, share};
-use crate::{CancellationToken, Error};
+use crate::docker::{Compose, Owner, Prepared, share};
+use crate::{CancellationToken, Error, Run};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
@@ -18,28 +19,21 @@ pub struct Settings {
     pub build: bool,
     /// Stop containers, but leave them there.
     pub keep: bool,
+    /// Measure no code coverage, even where a target's entry asks for it.
+    pub no_coverage: bool,
 }
 
 /// Something that a person may want to see as it happens.
 #[derive(Clone, Copy, Debug)]
 pub enum Progress<'a> {
     /// Containers, networks and volumes of a killed process were removed.
-    Swept {
-        count: usize,
-    },
+    Swept { count: usize },
     /// Images are being built or pulled.
-    Preparing {
-        name: &'a Name,
-    },
-    Fuzzing {
-        fuzzer: &'a Name,
-        target: &'a Name,
-    },
+    Preparing { name: &'a Name },
+    /// The fuzzer has started. Its run grows in `staging`, and moves to `destination` at the end.
+    Fuzzing { run: &'a Run, destination: &'a Path, staging: &'a Path, started_at: Timestamp },
     /// What a RAFT tool says of itself.
-    ToolStatus {
-        fuzzer: &'a Name,
-        status: &'a str,
-    },
+    ToolStatus { fuzzer: &'a Name, status: &'a str },
     /// The containers are up and wait for a person.
     Idling {
         /// The fuzzer's container, and the script in it that starts the fuzzer.
@@ -51,18 +45,13 @@ pub enum Progress<'a> {
         urls: [&'a str; 2],
     },
     /// The schema puts its operations under another path than the base URL does, which wins.
-    OtherBasePath {
-        schema: &'a str,
-        base_url: &'a str,
-    },
+    OtherBasePath { schema: &'a str, base_url: &'a str },
     /// A run is stored, but some of its containers are left until the next start.
-    NotRemoved {
-        error: &'a Error,
-    },
+    NotRemoved { error: &'a Error },
+    /// A run is stored, but the credentials that it was given may be in its log or events.
+    NotMasked { error: &'a Error },
     /// What has this label was stopped and left.
-    Kept {
-        label: &'a str,
-    },
+    Kept { label: &'a str },
 }
 
 pub(crate) type OnProgress = Arc<dyn Fn(Progress) + Send + Sync>;
@@ -74,7 +63,6 @@ pub struct Runner {
     pub(crate) settings: Settings,
     pub(crate) compose: Compose,
     pub(crate) owner: Owner,
-    pub(crate) networks: Pool,
     prepared: Mutex<HashMap<String, Arc<Prepared>>>,
     scratch: TempDir,
     pub(crate) on_progress: OnProgress,
@@ -105,7 +93,6 @@ impl Runner {
             settings,
             compose: compose?,
             owner,
-            networks: Pool::default(),
             prepared: Mutex::default(),
             scratch,
             on_progress: Arc::new(on_progress),

@@ -145,6 +145,8 @@ impl WrittenRepo {
             budget: Budget {
                 seconds: self.budget.or(Some(BUDGET)),
                 requests: count("max_requests", self.max_requests)?,
+                // The next turn is a restart already, and has a fresh target too.
+                restart: Some(false),
             },
             limits: Limits { cpus: self.cpus.or(Some(CPUS)), memory: self.memory.or(Some(MEMORY)) },
             keep_runs: count("keep_runs", self.keep_runs)?.map_or(KEEP_RUNS, NonZeroUsize::get),
@@ -188,7 +190,10 @@ mod tests {
             assert_eq!((&*repo.full_name, &*repo.branch), ("acme/shop", "master"));
             assert_eq!(repo.project_root, Path::new("."));
             assert!(repo.fuzz_on_start);
-            assert_eq!(repo.budget, Budget { seconds: Some(BUDGET), requests: None });
+            assert_eq!(
+                repo.budget,
+                Budget { seconds: Some(BUDGET), requests: None, restart: Some(false) }
+            );
         }
     }
 

@@ -117,7 +117,8 @@ impl Store {
 
     /// Runs of different commits lie apart, since a defect's id holds for one build only.
     pub fn run(&self, commit: &Commit, fuzzer: &Name, target: &str, iteration: u64) -> PathBuf {
-        self.runs().join(commit.short()).join(format!("{fuzzer}-{target}-{iteration}"))
+        let name = wafp_runner::folder_name(fuzzer, None, &target.into(), iteration);
+        self.runs().join(commit.short()).join(name)
     }
 
     pub fn runs_of(&self, commit: &Commit) -> Result<Found, FileError> {

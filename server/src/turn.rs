@@ -108,6 +108,7 @@ impl Turn<'_> {
             seed: iteration as u32,
             budget: config.budget,
             limits: config.limits,
+            label: None,
         };
         let metadata = runner.run(&run, &folder, &self.outdated).await?;
         repo.tell(Event::Stored { folder: &folder, metadata: &metadata });

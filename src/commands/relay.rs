@@ -75,7 +75,7 @@ async fn relay(args: Args) -> anyhow::Result<Outcome> {
         budget: args.max_requests,
         host: args.host.map(|name| name.unwrap_or_else(|| upstream.authority().to_owned())),
         mutator,
-        brake: None,
+        credentials: None,
         on_notice: Box::new(move |notice| match notice {
             Notice::Unreachable(error) => {
                 terminal::error(format_args!("cannot reach {service}: {error}"))

@@ -6,7 +6,9 @@ use wafp_runner::{Budget, Catalog, Error, FuzzerOptions, Header, Limits, Run, Su
 
 use super::target::TargetArgs;
 use crate::Outcome;
-use crate::running::{CatalogArgs, ConditionArgs, DockerArgs, SentryArgs, announce, with_runner};
+use crate::running::{
+    CatalogArgs, ConditionArgs, DockerArgs, Screen, SentryArgs, Verdict, announce, with_runner,
+};
 
 /// Runs one fuzzer against one target; `wafp FUZZER TARGET` does the same
 ///
@@ -71,12 +73,15 @@ impl FuzzerArgs {
             seed: self.seed.unwrap_or_else(|| fastrand::u32(..1 << 31)),
             budget: self.conditions.budget(Budget::default()),
             limits: self.conditions.limits(Limits::default()),
+            label: self.conditions.label.clone(),
         };
         let Some(folder) = &self.output_dir else { return self.idle(&run).map(|()| false) };
-        let metadata = with_runner(self.docker.settings(), None, async |runner, cancel| {
+        let screen = Screen::default();
+        let made = with_runner(self.docker.settings(), Some(&screen), async |runner, cancel| {
             Ok(runner.run(&run, folder, cancel).await?)
-        })?;
-        Ok(announce(folder, &metadata))
+        });
+        let tally = screen.live.finish(folder);
+        Ok(announce(folder, &made?, tally) == Verdict::Failed)
     }
 
     fn idle(&self, run: &Run) -> anyhow::Result<()> {

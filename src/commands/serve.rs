@@ -79,7 +79,7 @@ fn tell(key: &str, event: Event) {
         Event::Commit(commit) => terminal::say(format_args!("{key}: now at {commit}")),
         Event::Runner(Progress::Fuzzing { .. }) => {}
         Event::Runner(progress) => terminal::note(format_args!("{key}: {}", describe(progress))),
-        Event::Stored { folder, metadata } => _ = announce(folder, metadata),
+        Event::Stored { folder, metadata } => _ = announce(folder, metadata, None),
         Event::Found { id, title } => terminal::say(format_args!("{key}: found {id}, {title}")),
         Event::Fixed { id, title } => terminal::say(format_args!("{key}: fixed {id}, {title}")),
         Event::Failed { error, pause } => terminal::error(format_args!(

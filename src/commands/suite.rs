@@ -1,10 +1,14 @@
+use std::collections::HashSet;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use wafp_formats::Status;
-use wafp_runner::{Error, Plan, Shard, Suite};
+use wafp_formats::{Metadata, Status};
+use wafp_runner::{Error, Plan, PlannedRun, Shard, Suite};
 
-use crate::running::{CatalogArgs, ConditionArgs, DockerArgs, SentryArgs, announce, with_runner};
+use crate::running::{
+    CatalogArgs, ConditionArgs, DockerArgs, Live, Screen, SentryArgs, Verdict, announce,
+    with_runner,
+};
 use crate::selection::FilterArgs;
 use crate::{Outcome, terminal};
 
@@ -58,6 +62,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     suite.seed = args.seed.unwrap_or(suite.seed);
     suite.budget = args.conditions.budget(suite.budget);
     suite.limits = args.conditions.limits(suite.limits);
+    suite.label = args.conditions.label.clone();
     let plan = suite.plan(&args.output_dir, &filter, args.shard.unwrap_or_default())?;
     introduce(&plan, args.jobs);
     if args.dry_run {
@@ -66,55 +71,75 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     }
 
     let mut failures = 0;
-    for (folder, _) in plan.finished.iter().filter(|(_, it)| *it == Some(Status::TargetFailed)) {
-        terminal::error(format_args!(
-            "{}: target_failed; delete it to try again",
-            folder.display()
-        ));
+    for run in &plan.finished {
+        let Metadata { status, record, .. } = &run.metadata;
+        let trouble = match record.unstored.keys().next() {
+            Some(path) => format!("{path} is not stored whole"),
+            None if *status == Some(Status::TargetFailed) => "target_failed".into(),
+            None => continue,
+        };
+        terminal::error(format_args!("{}: {trouble}; delete it to try again", run.path.display()));
         failures += 1;
     }
-    if !plan.to_do.is_empty() {
-        let bar = terminal::progress_bar(plan.to_do.len(), "runs");
-        let ended =
-            with_runner(args.docker.settings(), Some(bar.clone()), async |runner, cancel| {
-                let study = runner.run_suite(&plan, args.jobs, cancel, |planned, result| {
-                    bar.inc(1);
-                    bar.suspend(|| match result {
-                        Ok(metadata) => {
-                            failures += usize::from(announce(&planned.folder, &metadata))
-                        }
-                        Err(Error::Claimed(_)) => {
-                            terminal::note(format_args!(
-                                "{}: left to another process",
-                                planned.folder.display()
-                            ));
-                        }
-                        Err(error) => {
-                            terminal::error(format_args!("{}: {error}", planned.folder.display()));
-                            failures += 1;
-                        }
-                    });
-                });
-                Ok(study.await)
+    let live = Live::default();
+    let bar = live.bars.add(terminal::progress_bar(plan.to_do.len(), "runs"));
+    let screen = Screen { live: live.clone(), bar: Some(bar.clone()) };
+    let mut begun_pairs = HashSet::new();
+    // A finished folder needs the runner too, which finds out whether an entry has been edited.
+    let ended = with_runner(args.docker.settings(), Some(&screen), async |runner, cancel| {
+        let study = runner.run_suite(&plan, args.jobs, cancel, |planned, result| {
+            let (folder, tally) = (planned.folder.display(), live.finish(&planned.folder));
+            bar.inc(1);
+            live.bars.suspend(|| {
+                let verdict = match result {
+                    Ok(metadata) => announce(&planned.folder, &metadata, tally),
+                    Err(Error::Claimed(_)) => {
+                        return terminal::note(format_args!("{folder}: left to another process"));
+                    }
+                    Err(error) => {
+                        terminal::error(format_args!("{folder}: {error}"));
+                        Verdict::Failed
+                    }
+                };
+                failures += usize::from(verdict == Verdict::Failed);
+                let pair = (planned.fuzzer.name().clone(), planned.target.name().clone());
+                if begun_pairs.insert(pair) && verdict != Verdict::Good {
+                    warn_of_the_rest(&plan, planned);
+                }
             });
-        bar.finish_and_clear();
-        match ended? {
-            Err(Error::Cancelled) => {
-                terminal::error("interrupted; the same command makes the remaining runs");
-                return Ok(Outcome::DoneInPart);
-            }
-            other => other?,
+        });
+        Ok(study.await)
+    });
+    plan.to_do.iter().for_each(|planned| drop(live.finish(&planned.folder)));
+    bar.finish_and_clear();
+    match ended? {
+        Err(Error::Cancelled) => {
+            terminal::error("interrupted; the same command makes the remaining runs");
+            return Ok(Outcome::DoneInPart);
         }
+        other => other?,
     }
     let folders = plan.to_do.iter().map(|planned| &planned.folder);
-    failures += args.sentry.download(folders.chain(plan.finished.iter().map(|(folder, _)| folder)));
+    failures += args.sentry.download(folders.chain(plan.finished.iter().map(|run| &run.path)));
     Ok(Outcome::with_failures(failures))
 }
 
+/// Says at once what would otherwise be found out after hours of runs that are as bad as `first`.
+fn warn_of_the_rest(plan: &Plan, first: &PlannedRun) {
+    let (fuzzer, target) = (first.fuzzer.name(), first.target.name());
+    let is_same = |run: &&PlannedRun| run.fuzzer.name() == fuzzer && run.target.name() == target;
+    if let more @ 1.. = plan.to_do.iter().filter(is_same).count() - 1 {
+        terminal::note(format_args!(
+            "warning: the first run of {fuzzer} on {target} went badly, and the other {more} may \
+             too; after Ctrl-C, the same command resumes the suite"
+        ));
+    }
+}
+
 fn introduce(plan: &Plan, jobs: NonZeroUsize) {
-    let Suite { budget, limits, .. } = plan.suite;
-    let rounds = plan.to_do.len().div_ceil(jobs.get()) as u64;
-    let minutes = (rounds * budget.seconds.map_or(0, |seconds| u64::from(seconds.0))).div_ceil(60);
+    let (budget, limits) = (plan.budget, plan.suite.limits);
+    let turns = plan.to_do.len().div_ceil(jobs.get()) as u64;
+    let minutes = (turns * budget.seconds.map_or(0, |seconds| u64::from(seconds.0))).div_ceil(60);
     terminal::note(format_args!(
         "{} runs to make, {} finished; budget {budget}, limits {limits}; up to {} h {} min of fuzzing",
         plan.to_do.len(),

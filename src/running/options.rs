@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use wafp_formats::{Filter, find_runs};
-use wafp_runner::{Budget, Catalog, Cpus, Limits, Memory, Seconds, Settings};
+use wafp_runner::{Budget, Catalog, Cpus, Label, Limits, Memory, Seconds, Settings};
 
 use crate::terminal;
 
@@ -29,19 +29,25 @@ pub struct DockerArgs {
     /// Stop the containers at the end, but do not remove them
     #[arg(long)]
     no_cleanup: bool,
+    /// Measure no code coverage
+    #[arg(long)]
+    no_coverage: bool,
 }
 
 impl DockerArgs {
     pub fn settings(&self) -> Settings {
-        Settings { build: self.build, keep: self.no_cleanup }
+        Settings { build: self.build, keep: self.no_cleanup, no_coverage: self.no_coverage }
     }
 }
 
 #[derive(clap::Args)]
 pub struct ConditionArgs {
-    /// Stop the fuzzer after this long, such as 90, 10m or 1h
+    /// Fuzz for this long, such as 90, 10m or 1h
     #[arg(long, value_name = "TIME")]
     budget: Option<Seconds>,
+    /// Do not start a fuzzer again if it ends before its time
+    #[arg(long)]
+    no_restart: bool,
     /// Stop the fuzzer after this many requests
     #[arg(long, value_name = "N")]
     max_requests: Option<NonZeroU64>,
@@ -51,6 +57,9 @@ pub struct ConditionArgs {
     /// How much memory each container may use, such as 512m or 2g
     #[arg(long, value_name = "SIZE")]
     memory: Option<Memory>,
+    /// Tells these runs from those of another version of the fuzzer or target, as NAME@LABEL
+    #[arg(long)]
+    pub label: Option<Label>,
 }
 
 impl ConditionArgs {
@@ -58,6 +67,7 @@ impl ConditionArgs {
         Budget {
             seconds: self.budget.or(otherwise.seconds),
             requests: self.max_requests.or(otherwise.requests),
+            restart: if self.no_restart { Some(false) } else { otherwise.restart },
         }
     }
 
@@ -72,7 +82,7 @@ pub struct SentryArgs {
     /// The server, such as https://sentry.io/
     #[arg(long, value_name = "URL", requires = "sentry_token")]
     sentry_url: Option<String>,
-    /// A personal token with the scope project:read
+    /// A personal token with the scope project:read (event:read for GlitchTip)
     #[arg(long, value_name = "TOKEN", env = "SENTRY_AUTH_TOKEN", hide_env_values = true)]
     sentry_token: Option<String>,
     /// The organisation's slug [default: sentry]

@@ -1,9 +1,17 @@
 //! The commands that start containers. Tests that need Docker build on `WAFP_BASE_IMAGE` if it is set.
 
+mod access;
+mod budgets;
+mod compose;
+#[cfg(unix)]
+mod failures;
 mod raft;
 mod runs;
+mod scripts;
 mod studies;
 mod without_docker;
+#[cfg(unix)]
+mod wrappers;
 
 use std::fs;
 use std::path::Path;

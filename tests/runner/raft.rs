@@ -71,14 +71,33 @@ fn a_tool_finds_a_defect_that_the_report_shows() {
 
 #[test]
 #[ignore = "needs Docker"]
+fn a_tool_needs_no_user_database_and_each_round_has_its_own_messages() {
+    let desk = desk_with_tools();
+    let path = "raft/tools/Prober/config.json";
+    let base = std::env::var("WAFP_BASE_IMAGE").unwrap_or("python:3.11.13-slim-bookworm".into());
+    desk.write("raft/Dockerfile", &format!("FROM {base}\nRUN rm /etc/passwd /etc/group\n"));
+    let image = "wafp-test-without-users";
+    docker(&["build", "--quiet", "--tag", image, desk.0.path().join("raft").to_str().unwrap()]);
+    desk.write(path, &desk.read(path).replace(&base, image));
+    let args = "Prober pantry --catalog raft -o run --tool-config words.json";
+    desk.run(&format!("{args} --budget 10m --max-requests 30"), 0);
+    docker(&["rmi", image]);
+    for round in ["fuzzer", "rounds/2"] {
+        let messages = desk.read(&format!("run/{round}/raft-events.jsonl"));
+        assert_eq!(messages.matches("BugFound").count(), 2, "{messages}");
+    }
+}
+
+#[test]
+#[ignore = "needs Docker"]
 fn a_suite_passes_its_configuration_and_does_not_resume_with_another() {
     let desk = desk_with_tools();
     desk.write("suite.toml", SUITE);
-    desk.run("suite suite.toml --catalog raft -o out --budget 90", 0);
+    desk.run("suite suite.toml --catalog raft -o out --budget 90 --no-restart", 0);
     let task = desk.read("out/Prober-pantry-1/fuzzer/task-config.json");
     assert!(task.contains("yesterday") && task.contains("00:01:30"), "{task}");
     desk.write("suite.toml", &SUITE.replace("yesterday", "today"));
-    let refusal = desk.run("suite suite.toml --catalog raft -o out --budget 90", 2);
+    let refusal = desk.run("suite suite.toml --catalog raft -o out --budget 90 --no-restart", 2);
     assert!(refusal.contains("fuzzer_options"), "{refusal}");
 }
 

@@ -65,31 +65,12 @@ fn at_its_budget_a_fuzzer_can_flush_but_not_send() {
 
 #[test]
 #[ignore = "needs Docker"]
-fn a_fuzzer_that_starts_early_sees_no_difference() {
+fn a_fuzzers_arguments_pass_through_no_shell() {
     let desk = Desk::new();
-    desk.run("new target shop --catalog mine", 0);
-    for (fuzzer, more) in [
-        ("plain", ""),
-        ("terminal", ", tty: true"),
-        ("dotted", ", environment: [log.level=1]"),
-        ("shellless", ", volumes: ['./fuzz.py:/bin/sh:ro']"),
-    ] {
-        desk.run(&format!("new fuzzer {fuzzer} --catalog mine"), 0);
-        let file = |name| format!("mine/fuzzers/{fuzzer}/{name}");
-        let build = r#"build: {context: ., args: {BASE_IMAGE: "${WAFP_BASE_IMAGE:-}"}}"#;
-        desk.write(
-            &file("docker-compose.yml"),
-            &format!("services: {{fuzzer: {{{build}{more}}}}}"),
-        );
-        let tell = "import os, sys; print(os.getenv('log.level'), sys.argv[1]); sys.exit(7)";
-        let command = format!(r#"command = ["python", "-c", "{tell}", "$(id) * 'a'"]"#);
-        desk.write(&file("fuzzer.toml"), &command);
-        desk.run(&format!("{fuzzer} shop --catalog mine -o {fuzzer}"), 0);
-        let level = if fuzzer == "dotted" { "1" } else { "None" };
-        let printed = desk.read(&format!("{fuzzer}/fuzzer/stdout.txt"));
-        assert_eq!(printed.trim_end(), format!("{level} $(id) * 'a'"));
-        assert_eq!(desk.metadata(fuzzer)["exit_code"], 7);
-    }
+    desk.write_tool("print(sys.argv[1]); get('/'); sys.exit(7)", r#"args = ["$(id) * 'a'"]"#);
+    assert!(desk.run("tool vault --catalog mine -o run", 0).contains("counts as crashed"));
+    assert_eq!(desk.read("run/fuzzer/stdout.txt"), "$(id) * 'a'\n");
+    assert_eq!(desk.metadata("run")["exit_code"], 7);
 }
 
 #[test]

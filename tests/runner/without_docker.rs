@@ -25,6 +25,7 @@ fn a_mistyped_word_gets_the_right_hint() {
     assert!(run(&desk, "lsit", 2).contains("'list'"));
     assert!(run(&desk, "schemathesis pantry", 2).contains("--output-dir"));
     assert!(run(&desk, "schemathesis:Nope pantry -o out", 2).contains("schemathesis:Negative"));
+    assert!(run(&desk, "suite -o out -i 1 -i 31 --dry-run", 2).contains("the iteration 31"));
     assert!(run(&desk, "suite -o out -t pantri --dry-run", 2).contains("no target `pantri`"));
     assert!(
         run(&desk, "fuzz baseline --schema s --base-url localhost:1 -o out", 2).contains("http://")
@@ -50,6 +51,6 @@ fn a_dry_run_lists_the_selected_runs_and_makes_nothing() {
         run(&desk, "suite -o out -n 12 -i 1 -f schemathesis:Negative -t pantry --dry-run", 0);
     let runs: Vec<_> =
         text.lines().filter_map(|line| line.strip_prefix("out")).map(|it| &it[1..]).collect();
-    assert_eq!(runs, ["schemathesis:Negative-pantry-1", "schemathesis:Negative-pantry:Linked-1"]);
+    assert_eq!(runs, ["schemathesis+Negative-pantry-1", "schemathesis+Negative-pantry+Linked-1"]);
     assert!(desk.list("").is_empty());
 }

@@ -4,7 +4,6 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use wafp_formats::ExchangeError::{Reset, Unread};
-use wafp_relay::Counts;
 
 use crate::rig::{FAILED, GET, OK, Rig, expect, pass, rest, soon};
 
@@ -72,23 +71,4 @@ async fn a_request_that_crosses_the_targets_close_is_not_counted() {
     soon(rig.relay.finished()).await;
     let errors: Vec<_> = rig.outcomes().await.into_iter().map(|(_, error)| error).collect();
     assert_eq!(errors, [None, Some(Unread), None, Some(Unread), None, Some(Reset), None]);
-}
-
-#[tokio::test]
-async fn a_brake_hears_of_errors_and_holds_requests_until_it_lets_go() {
-    let (asked, mut questions) = tokio::sync::mpsc::unbounded_channel();
-    let (release, released) = tokio::sync::watch::channel(false);
-    let brake =
-        move |counts: Counts| counts.errors == 1 && !*released.borrow() && asked.send(()).is_ok();
-    let rig = Rig::with(|options| options.brake = Some(Box::new(brake))).await;
-    rig.exchange(GET, OK).await;
-    let (mut client, mut target) = rig.open(GET).await;
-    pass(&mut target, &mut client, FAILED).await;
-    client.write_all(GET).await.unwrap();
-    for _ in 0..3 {
-        soon(questions.recv()).await;
-    }
-    assert_eq!(rig.relay.counts().passed, 2);
-    release.send_replace(true);
-    expect(&mut target, GET).await;
 }

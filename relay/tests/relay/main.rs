@@ -1,6 +1,7 @@
 //! The relay between real sockets on loopback.
 
 mod budget;
+mod credentials;
 mod mutation;
 mod properties;
 mod protocol;

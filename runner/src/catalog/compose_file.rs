@@ -22,10 +22,12 @@ pub struct ComposeFile {
 pub struct Service {
     pub image: Option<String>,
     pub build: Option<Value>,
+    environment: Option<Value>,
     container_name: Option<String>,
     network_mode: Option<String>,
     networks: Option<Value>,
     ports: Option<Vec<Value>>,
+    volumes: Option<Vec<Value>>,
 }
 
 impl ComposeFile {
@@ -86,6 +88,24 @@ fn not_external(all: &Option<BTreeMap<String, Value>>) -> impl Iterator<Item = &
 }
 
 impl Service {
+    /// As the file spells it, in a mapping or in a list of `NAME=value`.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        let environment = self.environment.as_ref()?;
+        let mut list = environment.as_array().into_iter().flatten().filter_map(Value::as_str);
+        environment[name].as_str().or(list.find_map(|it| it.strip_prefix(name)?.strip_prefix('=')))
+    }
+
+    /// The relative paths that it mounts, and whether each is read-only.
+    pub fn mounts(&self) -> impl Iterator<Item = (&str, bool)> {
+        let all = self.volumes.iter().flatten().filter_map(|volume| match volume.as_str() {
+            Some(short) => {
+                Some((short.split(':').next()?, short.split([':', ',']).any(|it| it == "ro")))
+            }
+            None => Some((volume["source"].as_str()?, volume["read_only"] == true)),
+        });
+        all.filter(|(source, _)| source.starts_with('.'))
+    }
+
     fn leaves_the_network(&self) -> bool {
         let mode = self.network_mode.as_deref();
         mode.is_some_and(|mode| mode != "none" && !mode.starts_with("service:"))

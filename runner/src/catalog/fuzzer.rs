@@ -82,6 +82,7 @@ struct Spec {
     command: Option<Vec<Group>>,
     args: Vec<Group>,
     mutation: Variables,
+    ok_exit_codes: Option<Vec<i32>>,
     internet: Option<bool>,
     untried: Option<bool>,
     needs_links: Option<bool>,
@@ -131,6 +132,7 @@ impl Manifest for Spec {
             command: self.command.or(base.command),
             args: [base.args, self.args].concat(),
             mutation: merged(base.mutation, self.mutation),
+            ok_exit_codes: self.ok_exit_codes.or(base.ok_exit_codes),
             internet: self.internet.or(base.internet),
             untried: self.untried.or(base.untried),
             needs_links: self.needs_links.or(base.needs_links),
@@ -236,6 +238,10 @@ impl Fuzzer {
 
     pub(crate) fn reader(&self) -> Reader {
         self.spec.reader.unwrap_or(Reader::None)
+    }
+
+    pub(crate) fn ok_exit_codes(&self) -> &[i32] {
+        self.spec.ok_exit_codes.as_deref().unwrap_or(&[0])
     }
 
     pub(crate) fn has_internet(&self) -> bool {

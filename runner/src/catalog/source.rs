@@ -64,11 +64,12 @@ fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// Hashes all that a build could read under `folder`. What we cannot read, Docker's client cannot.
-pub fn hash_folder(folder: &Path, hasher: &mut impl Hasher) {
-    for path in children(folder).unwrap_or_default() {
+pub fn hash_folder(folder: &Path, ignored: &[&str], hasher: &mut impl Hasher) {
+    let paths = children(folder).unwrap_or_default().into_iter();
+    for path in paths.filter(|path| !ignored.iter().any(|name| path.ends_with(name))) {
         path.file_name().hash(hasher);
         match path.symlink_metadata() {
-            Ok(about) if about.is_dir() => hash_folder(&path, hasher),
+            Ok(about) if about.is_dir() => hash_folder(&path, ignored, hasher),
             Ok(about) if about.is_file() && about.len() <= MAX_HASHED_BYTES => {
                 fs::read(&path).ok().hash(hasher);
             }

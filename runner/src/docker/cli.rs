@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 use tokio::process::Child;
@@ -11,6 +12,8 @@ use tokio::process::Child;
 use crate::Error;
 
 const SHOWN_LINES: usize = 30;
+/// The time limit of a command. It may have to pull an image first.
+pub const PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 fn command(program: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
     let mut command = Command::new(program);
@@ -35,7 +38,11 @@ impl Drop for Process {
 }
 
 /// Runs `command` to its end, and returns what it printed to stdout.
-pub async fn output(mut command: Command, shown_as: String) -> Result<String, Error> {
+pub async fn output(
+    mut command: Command,
+    shown_as: String,
+    patience: Duration,
+) -> Result<String, Error> {
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let ended = async {
@@ -45,22 +52,23 @@ pub async fn output(mut command: Command, shown_as: String) -> Result<String, Er
         tokio::try_join!(out.read_to_end(&mut stdout), err.read_to_end(&mut stderr))?;
         process.0.wait().await
     };
-    let output = match ended.await {
-        Ok(status) if status.success() => {
+    let output = match tokio::time::timeout(patience, ended).await {
+        Ok(Ok(status)) if status.success() => {
             return Ok(String::from_utf8_lossy(&stdout).trim().into());
         }
-        Ok(_) => {
+        Ok(Ok(_)) => {
             let all = String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned();
             let lines: Vec<_> = all.trim().lines().collect();
             lines[lines.len().saturating_sub(SHOWN_LINES)..].join("\n")
         }
-        Err(error) => error.to_string(),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => format!("it did not end in {} minutes", patience.as_secs() / 60),
     };
     Err(Error::Command { command: shown_as, output })
 }
 
 pub async fn docker(args: &[&str]) -> Result<String, Error> {
-    output(command("docker", args), format!("docker {}", args[0])).await
+    output(command("docker", args), format!("docker {}", args[0]), PATIENCE).await
 }
 
 /// Which of Compose's two programs there is.
@@ -72,13 +80,15 @@ pub enum Compose {
 
 impl Compose {
     pub async fn find() -> Result<Self, Error> {
-        if docker(&["compose", "version"]).await.is_ok() {
-            return Ok(Self::Plugin);
-        }
-        // Asking it for its version would take half a second, so that waits until it fails.
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        if std::env::split_paths(&path).any(|folder| folder.join("docker-compose").is_file()) {
-            return Ok(Self::Standalone);
+        for compose in [Self::Plugin, Self::Standalone] {
+            let mut ask = compose.command();
+            ask.args(["version", "--short"]);
+            let Ok(version) = output(ask, String::new(), PATIENCE).await else { continue };
+            let minor = version.strip_prefix("1.").and_then(|rest| rest.split('.').next());
+            return match minor.and_then(|minor| minor.parse::<u32>().ok()) {
+                Some(..28) => Err(Error::NoDocker(format!("Compose {version} is too old"))),
+                _ => Ok(compose),
+            };
         }
         Err(Error::NoDocker("neither `docker compose` nor `docker-compose` is installed".into()))
     }
@@ -87,18 +97,6 @@ impl Compose {
         match self {
             Self::Plugin => command("docker", ["compose"]),
             Self::Standalone => command("docker-compose", [""; 0]),
-        }
-    }
-
-    /// `failure`, unless the real trouble is Compose's age.
-    pub async fn explain(self, failure: Error) -> Error {
-        let mut ask = self.command();
-        ask.args(["version", "--short"]);
-        let version = output(ask, String::new()).await.unwrap_or_default();
-        let minor = version.strip_prefix("1.").and_then(|rest| rest.split('.').next());
-        match minor.and_then(|minor| minor.parse::<u32>().ok()) {
-            Some(..28) => Error::NoDocker(format!("Compose {version} is too old")),
-            _ => failure,
         }
     }
 }

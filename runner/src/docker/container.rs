@@ -36,9 +36,7 @@ pub struct State {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Config {
-    user: String,
     tty: bool,
-    env: Option<Vec<String>>,
     labels: BTreeMap<String, String>,
 }
 
@@ -78,13 +76,13 @@ impl Container {
         Self::inspect(&self.id).await
     }
 
-    /// The same container once it has stopped.
+    /// The same container once it has stopped, which it is made to if it lingers.
     pub async fn ended(&self) -> Result<Self, Error> {
-        engine::post(&format!("containers/{}/wait", self.id), None).await?;
+        self.stop(1).await?;
         self.refreshed().await
     }
 
-    pub async fn remove(self) -> Result<(), Error> {
+    pub async fn remove(&self) -> Result<(), Error> {
         engine::remove("containers", &self.id).await
     }
 
@@ -115,8 +113,7 @@ impl Container {
         format!("{}-{}", self.service(), self.compose_label("container-number"))
     }
 
-    /// How it ended.
-    pub fn obituary(&self) -> String {
+    pub fn describe_exit(&self) -> String {
         if self.state.out_of_memory {
             format!("{} ran out of memory", self.short_name())
         } else {
@@ -129,17 +126,8 @@ impl Container {
         Some(self.compose_label("version")).filter(|version| !version.is_empty())
     }
 
-    pub fn runs_as_root(&self) -> bool {
-        self.config.user.is_empty()
-    }
-
     pub fn has_terminal(&self) -> bool {
         self.config.tty
-    }
-
-    /// Each as `NAME=value`.
-    pub fn variables(&self) -> &[String] {
-        self.config.env.as_deref().unwrap_or_default()
     }
 
     pub fn publishes(&self, port: u16) -> bool {

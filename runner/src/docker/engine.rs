@@ -1,5 +1,4 @@
-//! The engine's API, for the many small questions and orders of a run. Starting `docker` for each
-//! would cost more than the answers do.
+//! The engine's API, which streams a container's output and tells what it uses.
 
 use std::time::Duration;
 
@@ -14,6 +13,9 @@ use crate::{Error, http};
 
 /// In the order in which they can be removed.
 const KINDS: [&str; 3] = ["containers", "networks", "volumes"];
+
+/// An engine that takes longer over an answer is stuck.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// To the engine that `docker` and Compose use.
 async fn connect() -> Result<Client, Error> {
@@ -31,8 +33,13 @@ pub fn failure(error: reqwest::Error) -> Error {
     Error::Engine(http::describe(error))
 }
 
+pub async fn in_time<T>(call: impl Future<Output = reqwest::Result<T>>) -> Result<T, Error> {
+    let late = |_| Error::Engine(format!("it did not answer in {} s", PATIENCE.as_secs()));
+    tokio::time::timeout(PATIENCE, call).await.map_err(late)?.map_err(failure)
+}
+
 async fn body_of(answer: Response) -> Result<Value, Error> {
-    Ok(serde_json::from_slice(&answer.bytes().await.map_err(failure)?).unwrap_or_default())
+    Ok(serde_json::from_slice(&in_time(answer.bytes()).await?).unwrap_or_default())
 }
 
 async fn send(method: Method, path: &str, body: Option<Value>) -> Result<Response, Error> {
@@ -42,7 +49,7 @@ async fn send(method: Method, path: &str, body: Option<Value>) -> Result<Respons
     if let Some(body) = body {
         request = request.header("content-type", "application/json").body(body.to_string());
     }
-    let answer = request.send().await.map_err(failure)?;
+    let answer = in_time(request.send()).await?;
     let status = answer.status();
     if status.as_u16() < 400 || method == Method::DELETE && status == StatusCode::NOT_FOUND {
         return Ok(answer);
@@ -69,7 +76,6 @@ pub async fn remove(kind: &str, id: &str) -> Result<(), Error> {
     send(Method::DELETE, &format!("{kind}/{id}?force=true&v=true"), None).await.map(drop)
 }
 
-/// The engine starts several programs to answer this, so a run does not ask before it has to.
 pub async fn version() -> Result<String, Error> {
     Ok(get("version").await?["Version"].as_str().unwrap_or_default().into())
 }
@@ -99,21 +105,7 @@ pub async fn remove_labelled(label: &str) -> Result<usize, Error> {
     for kind in KINDS {
         let objects = list(kind, label).await?;
         count += objects.len();
-        let removal = try_join_all(objects.iter().map(|object| remove(kind, id_of(object))));
-        tokio::select! {
-            removed = removal => drop(removed?),
-            // It forgets a network first, and then needs a while to take down the firewall's rules.
-            forgotten = until_none(kind, label), if kind == "networks" => forgotten?,
-        }
+        try_join_all(objects.iter().map(|object| remove(kind, id_of(object)))).await?;
     }
     Ok(count)
-}
-
-async fn until_none(kind: &str, label: &str) -> Result<(), Error> {
-    loop {
-        tokio::time::sleep(Duration::from_millis(10)).await;
-        if list(kind, label).await?.is_empty() {
-            return Ok(());
-        }
-    }
 }

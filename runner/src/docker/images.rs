@@ -8,6 +8,7 @@ use wafp_formats::Build;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::{Stack, docker, engine};
+use crate::catalog::compose_file::Service;
 use crate::catalog::entry::Entry;
 use crate::catalog::source::{Source, hash_folder};
 use crate::catalog::target::port_variable;
@@ -41,7 +42,10 @@ impl Prepared {
             match (&service.build, prepared.images.get(name), &service.image) {
                 (Some(_), Some(image), _) => {
                     let is_stale = runner.settings.build || service.builds_from_outside();
-                    if is_stale || inspect(image).await.is_none() {
+                    // Services with the same `build` share an image, and would race for its name.
+                    let is_planned =
+                        to_build.iter().any(|it: &&str| prepared.images[*it] == *image);
+                    if !is_planned && (is_stale || inspect(image).await.is_none()) {
                         to_build.push(name.as_str());
                     }
                 }
@@ -75,7 +79,32 @@ impl Prepared {
             }
         }
         let [names, layers] = [names, layers].map(|it| format!("{:016x}", xxh3_64(it.as_bytes())));
-        Build { names, layers, ..Build::default() }
+        let mut services = self.entry.compose.services.values();
+        let mut builder = None;
+        if services.any(Service::builds_from_outside) {
+            builder = engine::get("info").await.unwrap_or_default()["ID"].as_str().map(Into::into);
+        }
+        Build { names, layers, mounts: self.hash_mounts(), builder, ..Build::default() }
+    }
+
+    /// A folder that a container may write to changes by itself, so it is left out.
+    fn hash_mounts(&self) -> Option<String> {
+        let manifest = self.entry.kind.manifest();
+        let mut hasher = None;
+        for (source, is_read_only) in self.entry.compose.services.values().flat_map(Service::mounts)
+        {
+            let path = self.folder.join(source);
+            if path.is_file() {
+                std::fs::read(path).ok().hash(hasher.get_or_insert_with(Xxh3::new));
+            } else if is_read_only {
+                hash_folder(
+                    &path,
+                    &[&manifest, "__pycache__"],
+                    hasher.get_or_insert_with(Xxh3::new),
+                );
+            }
+        }
+        hasher.map(|hasher| format!("{:016x}", hasher.finish()))
     }
 }
 
@@ -106,7 +135,7 @@ fn image_names(entry: &Entry, folder: &std::path::Path) -> BTreeMap<String, Stri
     let builds: Vec<_> = services.iter().filter(|(_, service)| service.build.is_some()).collect();
     let mut files = Xxh3::new();
     if !builds.is_empty() {
-        hash_folder(folder, &mut files);
+        hash_folder(folder, &[], &mut files);
     }
     entry.image_mark.iter().for_each(|mark| mark.hash(&mut files));
     let mut images = BTreeMap::new();

@@ -1,5 +1,5 @@
 //! Docker and Compose. Compose makes the containers, with a second file of ours over the entry's.
-//! `docker` copies files, and the engine's API does the rest.
+//! The engine's API does most of the rest.
 
 mod cli;
 mod container;
@@ -10,13 +10,15 @@ mod network;
 mod output;
 mod owner;
 mod stack;
+mod usage;
 
 pub use cli::{Compose, docker, share};
 pub use container::Container;
 pub use engine::version;
 pub use images::Prepared;
 pub use logs::{Follower, Seen};
-pub use network::{Pool, Route, listen};
+pub use network::{Route, listen};
 pub use output::Printing;
 pub use owner::Owner;
 pub use stack::Stack;
+pub use usage::Gauge;

@@ -66,11 +66,6 @@ impl Owner {
         format!("{SCRATCH_PREFIX}{}.", self.id())
     }
 
-    /// A name for notes that hold for this user until the machine restarts.
-    pub fn session(&self) -> String {
-        format!("{}.{}", self.account, self.boot)
-    }
-
     /// False wherever we cannot tell.
     fn sees_dead(&self, other: &Self) -> bool {
         let is_gone = || start_time(other.pid).as_ref() != Some(&other.started);

@@ -1,8 +1,8 @@
 //! One Compose project: a target or a fuzzer, for one run.
 
 use std::fs;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -10,21 +10,23 @@ use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 use wafp_formats::AtPath;
 
-use super::cli::output;
+use super::cli::{PATIENCE, output};
 use super::engine::{self, remove_labelled};
-use super::network::{Network, ON_LOOPBACK};
+use super::network::ON_LOOPBACK;
 use super::{Container, Prepared};
 use crate::catalog::template::Variables;
 use crate::{Error, Kind, Limits, Progress, Runner};
 
 const SETTLING: Duration = Duration::from_secs(2);
+const BUILD_PATIENCE: Duration = Duration::from_secs(4 * 3600);
 
 /// Making one starts nothing. All that is started through it carries its label, so it can be
 /// removed at any stage.
 pub struct Stack<'a> {
     pub runner: &'a Runner,
     pub name: String,
-    pub(super) network: OnceLock<Network>,
+    /// Also names the interface, in at most 15 bytes, so one firewall rule can cover all ours.
+    pub(super) network: String,
     /// How many orders to make something were given and not seen to their end.
     unfinished: AtomicU32,
 }
@@ -34,7 +36,7 @@ impl<'a> Stack<'a> {
         Self {
             runner,
             name: format!("wafp-{kind}-{}", crate::random_hex(6)),
-            network: OnceLock::new(),
+            network: format!("wafp{}", crate::random_hex(5)),
             unfinished: 0.into(),
         }
     }
@@ -57,8 +59,8 @@ impl<'a> Stack<'a> {
     /// What we add to the entry's Compose file.
     pub fn overlay(&self, prepared: &Prepared, limits: Limits) -> Value {
         let (file, labels) = (&prepared.entry.compose, self.labels());
-        let network = self.network.get().map_or(&self.name, |network| &network.name);
-        let mut overlay = json!({"networks": {"default": {"external": true, "name": network}}});
+        let mut overlay =
+            json!({"networks": {"default": {"external": true, "name": self.network}}});
         for name in file.own_networks() {
             overlay["networks"][name] =
                 json!({"labels": labels, "driver_opts": {ON_LOOPBACK.0: ON_LOOPBACK.1}});
@@ -74,15 +76,33 @@ impl<'a> Stack<'a> {
             if let Some(image) = prepared.images.get(name) {
                 service["image"] = json!(image);
             }
+            // A limit can be stated in two places, and the entry may have used either.
             if let Some(cpus) = limits.cpus {
-                service["cpus"] = json!(cpus);
+                service["deploy"]["resources"]["limits"]["cpus"] = json!(cpus.0.to_string());
+                service["cpus"] = json!(cpus.0);
             }
             if let Some(memory) = limits.memory {
+                service["deploy"]["resources"]["limits"]["memory"] = json!(memory.0.to_string());
                 service["mem_limit"] = json!(memory.0.to_string());
                 service["memswap_limit"] = json!(memory.0.to_string());
             }
         }
         overlay
+    }
+
+    /// Docker may give every container the machine's proxy, which can reach neither this process
+    /// nor the stack's own services.
+    pub fn bypass_proxy(overlay: &mut Value, prepared: &Prepared, gateway: Ipv4Addr) {
+        let services = &prepared.entry.compose.services;
+        let ours = format!("{gateway},localhost,127.0.0.1");
+        for (name, service) in services {
+            let own = service.variable("no_proxy").or(service.variable("NO_PROXY"));
+            let hosts = [&ours].into_iter().chain(services.keys()).map(String::as_str).chain(own);
+            let hosts = hosts.collect::<Vec<_>>().join(",");
+            for key in ["no_proxy", "NO_PROXY"] {
+                overlay["services"][name]["environment"][key] = json!(hosts);
+            }
+        }
     }
 
     pub(super) async fn making<T>(&self, order: impl Future<Output = T>) -> T {
@@ -98,7 +118,7 @@ impl<'a> Stack<'a> {
         overlay: &Value,
         env: &Variables,
         args: &[&str],
-    ) -> Result<(), Error> {
+    ) -> Result<String, Error> {
         let overlay_file = self.scratch().join("overlay.json");
         // Doubled, a dollar sign stays what it is.
         let text = overlay.to_string().replace('$', "$$");
@@ -113,10 +133,8 @@ impl<'a> Stack<'a> {
             .arg(overlay_file)
             .args(args);
         let shown_as = format!("compose {} of {}", args[0], prepared.entry.name);
-        match self.making(output(command, shown_as)).await {
-            Ok(_) => Ok(()),
-            Err(failure) => Err(self.runner.compose.explain(failure).await),
-        }
+        let patience = if matches!(args[0], "build" | "pull") { BUILD_PATIENCE } else { PATIENCE };
+        self.making(output(command, shown_as, patience)).await
     }
 
     /// Those that Compose made, in order of service.
@@ -146,7 +164,6 @@ impl<'a> Stack<'a> {
         for _ in 0..3 {
             if remove_labelled(&self.label()).await.is_ok() {
                 fs::remove_dir_all(self.scratch()).ok();
-                self.return_network();
                 return Ok(());
             }
             tokio::time::sleep(SETTLING).await;

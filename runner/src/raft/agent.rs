@@ -9,7 +9,7 @@ use http_body_util::{BodyExt, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::{Method, Request, StatusCode};
 use serde_json::{Value, json};
-use wafp_formats::{AtPath, FileError, Name};
+use wafp_formats::{AtPath, FileError, Name, layout};
 
 use super::field;
 use super::task::SECRET;
@@ -22,23 +22,26 @@ const MAX_STATUS_CHARS: usize = 200;
 pub struct Agent {
     fuzzer: Name,
     token: Option<String>,
-    path: PathBuf,
-    /// The first error takes the file's place.
+    /// Of the current round. The first error takes the file's place.
     events: Mutex<io::Result<File>>,
     on_progress: OnProgress,
 }
 
 impl Agent {
-    /// The tool's messages go into the file `path`, a line each.
-    pub fn new(fuzzer: &Name, token: Option<&str>, path: PathBuf, on_progress: OnProgress) -> Self {
-        let events = Mutex::new(File::create(&path));
-        Self { fuzzer: fuzzer.clone(), token: token.map(Into::into), path, events, on_progress }
+    pub fn new(fuzzer: &Name, token: Option<&str>, on_progress: OnProgress) -> Self {
+        let events = Mutex::new(Err(io::ErrorKind::NotFound.into()));
+        Self { fuzzer: fuzzer.clone(), token: token.map(Into::into), events, on_progress }
+    }
+
+    /// From now on the tool's messages go into the file `path`, a line each.
+    pub fn store_in(&self, path: PathBuf) {
+        *self.events.lock().expect("no holder panics") = File::create(path);
     }
 
     /// Fails if a message could not be stored.
     pub fn check(&self) -> Result<(), FileError> {
         let events = self.events.lock().expect("no holder panics");
-        events.as_ref().map(drop).map_err(ToString::to_string).at(&self.path)
+        events.as_ref().map(drop).map_err(ToString::to_string).at(layout::RAFT_EVENTS)
     }
 
     pub async fn answer(&self, request: Request<Incoming>) -> (StatusCode, Bytes) {

@@ -1,22 +1,25 @@
 //! A run's folder, which appears whole or not at all and never replaces anything.
 
-use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use wafp_formats::atomic::remove_dir_if_present;
-use wafp_formats::{AtPath, FileError};
+use wafp_formats::{AtPath, FileError, Lock, atomic, layout};
 
 use crate::Error;
+
+/// Takes up room for the run's metadata, so that a run that fills the disk can still be stored.
+const RESERVE: &str = ".reserve";
+const RESERVE_BYTES: usize = 512 << 10;
 
 /// The sole right to make a folder, and the hidden one in which that is done. Dropped without
 /// [`Claim::commit`], it leaves nothing.
 pub struct Claim {
+    /// As the caller spelled it.
+    named: PathBuf,
     destination: PathBuf,
     staging: PathBuf,
-    lock_path: PathBuf,
-    /// The system releases it however this process ends, also on a shared file system.
-    _lock: File,
+    _lock: Lock,
     is_finished: bool,
 }
 
@@ -39,13 +42,13 @@ impl Claim {
             return Err(FileError::new(folder, "name a new folder, not the current one").into());
         }
         fs::create_dir_all(parent).at(parent)?;
-        let lock_path = hidden("lock");
-        let _lock = lock(&lock_path)?.ok_or_else(|| Error::Claimed(folder.into()))?;
+        let _lock =
+            Lock::try_file(&hidden("lock"))?.ok_or_else(|| Error::Claimed(folder.into()))?;
         let staging = hidden("partial");
         let claim = Self {
+            named: folder.into(),
             destination: destination.clone(),
             staging,
-            lock_path,
             _lock,
             is_finished: false,
         };
@@ -55,6 +58,7 @@ impl Claim {
         }
         remove_dir_if_present(&claim.staging)
             .and_then(|()| fs::create_dir(&claim.staging))
+            .and_then(|()| fs::write(claim.staging.join(RESERVE), vec![0; RESERVE_BYTES]))
             .at(folder)?;
         // An empty folder that cannot be replaced, such as a mount point, should fail now.
         if let Ok(empty) = fs::metadata(&destination) {
@@ -70,12 +74,20 @@ impl Claim {
         &self.staging
     }
 
-    pub fn commit(mut self) -> Result<(), FileError> {
+    pub fn named(&self) -> &Path {
+        &self.named
+    }
+
+    /// The folder is kept even if this fails.
+    pub fn commit(mut self, metadata: &[u8]) -> Result<(), FileError> {
         self.is_finished = true;
+        fs::remove_file(self.staging.join(RESERVE)).ok();
+        let written = atomic::write(&self.staging.join(layout::METADATA), metadata);
         // A rename fails rather than replace a folder that holds something.
         fs::rename(&self.staging, &self.destination)
             .map_err(|error| format!("{error}; the run is kept in {}", self.staging.display()))
-            .at(&self.destination)
+            .at(&self.destination)?;
+        written
     }
 }
 
@@ -83,26 +95,6 @@ impl Drop for Claim {
     fn drop(&mut self) {
         if !self.is_finished {
             fs::remove_dir_all(&self.staging).ok();
-        }
-        fs::remove_file(&self.lock_path).ok();
-    }
-}
-
-/// None if another process has it.
-fn lock(path: &Path) -> Result<Option<File>, FileError> {
-    loop {
-        let mut file = File::options().append(true).create(true).open(path).at(path)?;
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => return Ok(None),
-            other => other.at(path)?,
-        }
-        // Its last holder may have removed the file since we opened it. Our mark tells.
-        let mark = crate::random_hex(8);
-        std::io::Write::write_all(&mut file, mark.as_bytes()).at(path)?;
-        match fs::read(path) {
-            Ok(marks) if marks.ends_with(mark.as_bytes()) => return Ok(Some(file)),
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error).at(path),
-            _ => {}
         }
     }
 }
@@ -118,11 +110,10 @@ mod tests {
         fs::create_dir_all(root.path().join(".run.partial/left by a kill")).unwrap();
         fs::create_dir(&run).unwrap();
         let claim = Claim::take(&run).unwrap();
-        fs::write(claim.path().join("result"), "").unwrap();
         assert!(matches!(Claim::take(&run), Err(Error::Claimed(_))));
-        claim.commit().unwrap();
+        claim.commit(b"{}").unwrap();
         assert!(matches!(Claim::take(&run), Err(Error::Occupied(_))));
-        assert!(matches!(Claim::take(&run.join("result")), Err(Error::Occupied(_))));
+        assert!(matches!(Claim::take(&run.join(layout::METADATA)), Err(Error::Occupied(_))));
         drop(Claim::take(&root.path().join("abandoned")).unwrap());
         assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
         assert_eq!(fs::read_dir(&run).unwrap().count(), 1);
@@ -133,7 +124,7 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let claim = Claim::take(&root.path().join("run")).unwrap();
         fs::create_dir_all(root.path().join("run/theirs")).unwrap();
-        assert!(claim.commit().unwrap_err().to_string().contains("is kept in"));
+        assert!(claim.commit(b"{}").unwrap_err().to_string().contains("is kept in"));
         assert!(
             root.path().join("run/theirs").exists() && root.path().join(".run.partial").exists()
         );

@@ -1,137 +1,149 @@
-//! A fuzzer at work, and the relay that is its only way to the target.
+//! From the start of the target to the end of the fuzzer, with the relay between the two.
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::future::pending;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
-use hyper::StatusCode;
-use hyper::body::Bytes;
 use jiff::Timestamp;
 use tokio::net::TcpListener;
-use tokio::time::{sleep, timeout};
-use wafp_formats::{AtPath, atomic, layout};
-use wafp_relay::{Brake, Counts, Options, Relay, Upstream};
+use wafp_formats::{Usages, atomic, layout};
+use wafp_relay::{Counts, Credentials, Options, Relay, Upstream};
 
-use super::site::{OUTPUT, Ready, SCHEMA, Site};
-use crate::docker::{Container, docker, share};
-use crate::http::{self, Server};
-use crate::raft::{Agent, Task};
-use crate::target::Stage;
-use crate::{Endpoint, Error, Run};
+use super::folder::Claim;
+use super::rounds::Rounds;
+use super::site::{SCHEMA, SCRIPT, Site};
+use crate::docker::{Gauge, Stack};
+use crate::schema::Schema;
+use crate::target::{Access, Stage};
+use crate::{CancellationToken, Endpoint, Error, Progress, Run, Subject};
 
-/// How long an interrupted fuzzer gets to write what it found.
-const GRACE: Duration = Duration::from_secs(15);
-
-/// How the fuzzer ended.
+/// What there is to say once the fuzzer has ended.
 pub struct Fuzzed {
-    pub container: Container,
-    /// Docker's delays come before this, so that they are no fuzzer's loss.
-    pub started_at: Timestamp,
+    pub rounds: Rounds,
     pub counts: Counts,
-    /// When no more requests could begin, if that was before the fuzzer ended, and why.
+    /// When no more requests could begin, if that was before the fuzzer's own end, and why.
     pub cut: Option<(Timestamp, Cut)>,
+    pub usage: Usages,
+    /// When wafp logged in again, and why that failed if it did.
+    pub logins: Vec<(Timestamp, Option<String>)>,
+    /// The values that the run's credentials have had.
+    pub secrets: Vec<String>,
+    /// The parts of the run's folder that are not whole, and why.
+    pub unstored: BTreeMap<String, String>,
 }
 
 pub enum Cut {
     Budget,
     TargetDied(String),
+    /// Docker or the disk failed.
+    Failure(String),
 }
 
-impl Site<'_> {
-    fn raft_agent(&self, endpoint: &Endpoint) -> Result<Option<Arc<Agent>>, Error> {
-        if self.run.fuzzer.raft.is_none() {
-            return Ok(None);
+/// Runs the fuzzer until it ends, its budget does, or the target does. It fails only before the
+/// fuzzer has started.
+pub async fn fuzz(
+    run: &Run,
+    stack: &Stack<'_>,
+    mut stage: Option<&mut Stage<'_>>,
+    claim: &Claim,
+) -> Result<Fuzzed, Error> {
+    let (runner, folder) = (stack.runner, claim.path());
+    let (endpoint, schema) = start_target(run, stage.as_deref_mut()).await?;
+    let stage = stage.as_deref();
+    let path = endpoint.base_url.path();
+    let is_other = |stated: &String| !stated.is_empty() && stated != path.trim_end_matches('/');
+    if let Some(stated) = schema.base_path().filter(is_other) {
+        runner.tell(Progress::OtherBasePath { schema: &stated, base_url: path });
+    }
+    let (site, listener) = Site::open(stack, run, &endpoint, schema).await?;
+    atomic::write(&folder.join(SCHEMA), &site.schema)?;
+    let login = stage.and_then(|stage| stage.login.clone());
+    let mut access = Access::check(endpoint, &site.schema, &site.base_url, login).await?;
+    let relay = start_relay(listener, run, &access.endpoint, access.renewable(), folder);
+    let relay = relay.map_err(Error::Relay)?;
+    let container = site.create(run.seed, run.budget).await?;
+    let mut fuzzer_gauge = Gauge::start(stack).await;
+    let mut target_gauge = OptionFuture::from(stage.map(|it| Gauge::start(&it.stack))).await;
+
+    let mut rounds = Rounds::start(&site, container, folder).await?;
+    if run.fuzzer.options.idle {
+        let services = stage.iter().flat_map(|stage| &stage.containers);
+        let target: Vec<_> = services.map(|it| (it.service(), it.short_id())).collect();
+        let urls = [access.endpoint.base_url.as_str(), site.base_url.as_str()];
+        let fuzzer = rounds.container.short_id();
+        runner.tell(Progress::Idling { fuzzer, script: SCRIPT, target: &target, urls });
+    } else {
+        let (destination, started_at) = (claim.named(), rounds.started_at);
+        runner.tell(Progress::Fuzzing { run, destination, staging: folder, started_at });
+    }
+    let (mut cut, over, started_at) = (None, CancellationToken::new(), rounds.started_at);
+    let watch_for_the_end = async {
+        let cause = tokio::select! {
+            Some(how) = OptionFuture::from(stage.map(Stage::died)) => Cut::TargetDied(how),
+            () = relay.finished() => Cut::Budget,
+            () = time_is_spent(started_at, run) => Cut::Budget,
+        };
+        cut = Some((Timestamp::now(), cause));
+        // An interrupt would break off the requests under way, and a target may fail on that.
+        if relay.is_passing() {
+            relay.stop_passing();
+            relay.finished().await;
         }
-        let (token, events) =
-            (Task::token_of(&endpoint.headers)?, self.folder.join(layout::RAFT_EVENTS));
-        let on_progress = self.stack.runner.on_progress.clone();
-        Ok(Some(Agent::new(self.run.fuzzer.name(), token, events, on_progress).into()))
+        over.cancel();
+    };
+    let meanwhile = async {
+        let of_target = OptionFuture::from(target_gauge.as_mut().map(Gauge::keep_sampling));
+        let renewing = access.keep_alive(&run.headers);
+        tokio::join!(watch_for_the_end, fuzzer_gauge.keep_sampling(), of_target, renewing);
+        pending().await
+    };
+    let played = tokio::select! {
+        played = rounds.play(&site, &relay, folder, &over) => played,
+        never = meanwhile => never,
+    };
+    if let Err(error) = played {
+        let at = cut.map_or_else(Timestamp::now, |(at, _)| at);
+        cut = Some((at, Cut::Failure(error.to_string())));
     }
 
-    /// Runs the fuzzer until it ends, its budget does, or the target does.
-    pub async fn fuzz(
-        self,
-        ready: Ready,
-        endpoint: &Endpoint,
-        schema: Vec<u8>,
-        stage: Option<&Stage<'_>>,
-    ) -> Result<Fuzzed, Error> {
-        let (folder, log) = (self.folder, self.log_path());
-        atomic::write(&folder.join(SCHEMA), &schema)?;
-        self.write_input(SCHEMA, &schema)?;
-        let agent = self.raft_agent(endpoint)?;
-        let _server = serve_schema(self.server.0, schema.into(), agent.clone());
-        let brake = stage.and_then(Stage::brake);
-        let relay =
-            start_relay(self.relay, self.run, endpoint, brake, folder).map_err(Error::Relay)?;
-
-        let Ready { container, held } = ready;
-        let (started_at, mut printing) = match held {
-            Some((gate, printing)) => {
-                let now = Timestamp::now();
-                gate.open().map_err(|_| Error::Engine("a waiting fuzzer was stopped".into()))?;
-                (now, printing)
-            }
-            None => {
-                let printing = container.start_into(&log).await?;
-                (container.refreshed().await?.state.started_at, printing)
-            }
-        };
-        let ending = tokio::select! {
-            biased;
-            Some(how) = OptionFuture::from(stage.map(Stage::died)) => Err(Cut::TargetDied(how)),
-            () = relay.finished() => Err(Cut::Budget),
-            () = time_is_spent(started_at, self.run) => Err(Cut::Budget),
-            printed = &mut printing => Ok(printed),
-        };
-        relay.stop_passing();
-        let (printed, cut) = match ending {
-            Ok(printed) => (printed, None),
-            Err(cut) => {
-                let at = Timestamp::now();
-                (interrupt(&container, printing).await?, Some((at, cut)))
-            }
-        };
-        let counts = relay.shutdown().await?;
-        printed.at(&log)??;
-        agent.map(|agent| agent.check()).transpose()?;
-        Ok(Fuzzed { container, started_at, counts, cut })
-    }
+    let (mut unstored, so_far) = (std::mem::take(&mut rounds.unstored), relay.counts());
+    let counts = relay.shutdown().await.unwrap_or_else(|error| {
+        unstored.insert(layout::RECORDED_TRAFFIC.into(), error.cause.to_string());
+        let failure = Cut::Failure("its traffic could not be recorded".into());
+        cut = Some((cut.as_ref().map_or_else(Timestamp::now, |(at, _)| *at), failure));
+        so_far
+    });
+    OptionFuture::from(target_gauge.as_mut().map(Gauge::sample)).await;
+    let usage = Usages { fuzzer: fuzzer_gauge.usage, target: target_gauge.map(|it| it.usage) };
+    let Access { logins, secrets, .. } = access;
+    Ok(Fuzzed { rounds, counts, cut, usage, logins, secrets, unstored })
 }
 
-/// Ends a fuzzer as Ctrl-C would, or else by force, and waits for the last of its output.
-async fn interrupt<F: Future + Unpin>(
-    container: &Container,
-    mut printing: F,
-) -> Result<F::Output, Error> {
-    for signal in ["INT", "KILL"] {
-        container.signal(signal).await;
-        if let Ok(printed) = timeout(GRACE, &mut printing).await {
-            return Ok(printed);
+async fn start_target(
+    run: &Run,
+    stage: Option<&mut Stage<'_>>,
+) -> Result<(Endpoint, Schema), Error> {
+    let (mut endpoint, exclude) = match &run.subject {
+        Subject::Service(_, endpoint) => ((**endpoint).clone(), None),
+        Subject::Target(target, _) => {
+            let stage = stage.expect("a target has a stage");
+            let endpoint = stage.start(run.limits, Some(run.fuzzer.name())).await?;
+            (endpoint, target.spec.exclude.as_deref())
         }
-    }
-    Err(Error::Engine("it cannot kill the fuzzer".into()))
-}
-
-fn serve_schema(listener: TcpListener, schema: Bytes, sidecar: Option<Arc<Agent>>) -> Server {
-    http::serve(listener, move |request| {
-        let (schema, sidecar) = (schema.clone(), sidecar.clone());
-        async move {
-            match sidecar.filter(|_| !request.uri().path().ends_with(SCHEMA)) {
-                Some(sidecar) => sidecar.answer(request).await,
-                None => (StatusCode::OK, schema),
-            }
-        }
-    })
+    };
+    endpoint.add_headers(&run.headers);
+    let schema = Schema::load(&endpoint, exclude.unwrap_or_default()).await?;
+    Ok((endpoint, schema))
 }
 
 fn start_relay(
     listener: TcpListener,
     run: &Run,
     endpoint: &Endpoint,
-    brake: Option<Brake>,
+    credentials: Option<Arc<Credentials>>,
     folder: &Path,
 ) -> Result<Relay, String> {
     let upstream = Upstream::new(endpoint.base_url.as_str(), !endpoint.skip_ssl_verify);
@@ -140,30 +152,14 @@ fn start_relay(
         budget: run.budget.requests.map(u64::from),
         host: endpoint.host.clone(),
         mutator: run.fuzzer.mutator(run.seed).map_err(|error| error.to_string())?,
-        brake,
+        credentials,
         ..Options::new(upstream.map_err(|error| error.to_string())?)
     };
     Relay::start(listener, options).map_err(|error| error.to_string())
 }
 
 async fn time_is_spent(started_at: Timestamp, run: &Run) {
-    let Some(budget) = run.budget.seconds else { return std::future::pending().await };
+    let Some(budget) = run.budget.seconds else { return pending().await };
     let spent = Duration::try_from(Timestamp::now().duration_since(started_at));
-    sleep(budget.duration().saturating_sub(spent.unwrap_or_default())).await;
-}
-
-/// Puts what the fuzzer wrote and what it printed into the run's folder for it.
-pub async fn collect(container: &Container, folder: &Path) -> Result<(), Error> {
-    let output = folder.join(layout::FUZZER_DIR);
-    docker(&["cp", &format!("{}:{OUTPUT}", container.id), &output.to_string_lossy()]).await?;
-    share(&output, 0o755).at(&output)?;
-    let log = output.join(layout::STDOUT);
-    if log.symlink_metadata().is_ok() {
-        fs::rename(&log, output.join("own-stdout.txt")).at(&log)?;
-    }
-    let events = folder.join(layout::RAFT_EVENTS);
-    if events.exists() {
-        fs::rename(&events, output.join(layout::RAFT_EVENTS)).at(&events)?;
-    }
-    Ok(fs::rename(folder.join(layout::STDOUT), &log).at(&log)?)
+    tokio::time::sleep(budget.duration().saturating_sub(spent.unwrap_or_default())).await;
 }

@@ -1,112 +1,105 @@
 //! A run's `metadata.json`.
 
 use wafp_formats::{
-    EventCounts, Hardware, Metadata, RUNNER_FORMAT, RecordedTargetInfo, RunRecord, Status, Versions,
+    Builds, Hardware, Login, Metadata, RUNNER_FORMAT, RecordedTargetInfo, RunRecord, Status,
+    Versions,
 };
 
 use super::fuzzing::{Cut, Fuzzed};
-use crate::docker::Prepared;
+use super::rounds::{MAX_FALSE_STARTS, seconds_between};
 use crate::target::{Ending, Stage};
-use crate::{Kind, Run, Subject, TargetInfo};
+use crate::{Error, Run, Runner, Subject, TargetInfo};
 
 /// The exit code of a container that got SIGKILL.
 const KILLED: i32 = 137;
 
-pub struct Record {
-    metadata: Metadata,
+/// What is known before anything starts. The images are built if they are not there.
+pub async fn begin(runner: &Runner, run: &Run) -> Result<Metadata, Error> {
+    let mut record = RunRecord {
+        runner_format: Some(RUNNER_FORMAT),
+        label: run.label.clone().map(|label| label.0),
+        seed: Some(run.seed.into()),
+        budget: Some(run.budget.recorded()),
+        limits: Some(run.limits.recorded()),
+        fuzzer_options: Some(run.fuzzer.options.recorded()),
+        fuzzer_settings: Some(run.fuzzer.settings()),
+        ok_exit_codes: Some(run.fuzzer.ok_exit_codes().into()),
+        versions: Some(Versions {
+            wafp: Some(env!("CARGO_PKG_VERSION").into()),
+            fuzzer: run.fuzzer.version().map(Into::into),
+            ..Versions::default()
+        }),
+        hardware: Some(hardware()),
+        ..RunRecord::default()
+    };
+    let mut builds = Builds::default();
+    if let Subject::Target(target, _) = &run.subject {
+        record.target_info = Some(target_info(target.info().clone()));
+        record.own = target.own().into();
+        record.log_pattern = target.log_pattern().map(Into::into);
+        builds.target = Some(runner.prepare(&target.entry).await?.build.clone());
+    }
+    builds.fuzzer = Some(runner.prepare(&run.fuzzer.entry).await?.build.clone());
+    record.builds = Some(builds);
+    Ok(Metadata {
+        fuzzer: run.fuzzer.name().clone(),
+        target: run.subject.name().clone(),
+        run_id: crate::random_hex(12).into(),
+        duration: None,
+        started_at: None,
+        status: None,
+        reader: Some(run.fuzzer.reader().to_string()),
+        record,
+        other: Default::default(),
+    })
 }
 
-impl Record {
-    pub fn new(run: &Run, stage: Option<&Stage>) -> Self {
-        let mut record = RunRecord {
-            runner_format: Some(RUNNER_FORMAT),
-            seed: Some(run.seed.into()),
-            budget: Some(run.budget.recorded()),
-            limits: Some(run.limits.recorded()),
-            fuzzer_options: Some(run.fuzzer.options.recorded()),
-            fuzzer_settings: Some(run.fuzzer.settings()),
-            versions: Some(Versions {
-                wafp: Some(env!("CARGO_PKG_VERSION").into()),
-                fuzzer: run.fuzzer.version().map(Into::into),
-                ..Versions::default()
-            }),
-            hardware: Some(hardware()),
-            ..RunRecord::default()
-        };
-        if let Subject::Target(target, _) = &run.subject {
-            record.target_info = Some(target_info(target.info().clone()));
+pub fn add_target(metadata: &mut Metadata, stage: &Stage) {
+    metadata.run_id = stage.run_id.clone().into();
+    let images = stage.containers.iter().map(|it| (it.service().into(), it.image.clone()));
+    metadata.record.images.get_or_insert_default().target = images.collect();
+}
+
+pub fn add_failure(metadata: &mut Metadata, reason: String) {
+    metadata.status = Some(Status::TargetFailed);
+    metadata.record.reason = Some(reason);
+}
+
+pub fn add_results(metadata: &mut Metadata, fuzzed: Fuzzed, ending: Ending) {
+    let Fuzzed { rounds, counts, cut, usage, logins, unstored, .. } = fuzzed;
+    let (container, state) = (&rounds.container, &rounds.container.state);
+    let restarts = metadata.record.budget.as_ref().is_some_and(|it| it.restart == Some(true));
+    let end = match &cut {
+        // The time may have run out between two rounds.
+        Some((at, _)) if restarts || *at < state.finished_at => *at,
+        _ => state.finished_at,
+    };
+    let unreachable = counts.target_down.then(|| "it refused the last connection".to_owned());
+    let (status, reason) = match (cut, ending.death.or(unreachable)) {
+        (Some((_, Cut::Failure(cause))), _) => (Status::Truncated, Some(cause)),
+        (Some((_, Cut::TargetDied(how))), _) | (_, Some(how)) => (Status::TargetDied, Some(how)),
+        (Some((_, Cut::Budget)), _) => (Status::Budget, None),
+        _ if state.out_of_memory => (Status::Crashed, Some(container.describe_exit())),
+        _ if rounds.false_starts == MAX_FALSE_STARTS => {
+            (Status::Crashed, Some(format!("it ended at once, {MAX_FALSE_STARTS} times in a row")))
         }
-        for container in stage.iter().flat_map(|stage| &stage.containers) {
-            let images = record.images.get_or_insert_default();
-            images.target.insert(container.service().into(), container.image.clone());
-        }
-        let metadata = Metadata {
-            fuzzer: run.fuzzer.name().clone(),
-            target: run.subject.name().clone(),
-            run_id: stage
-                .map_or_else(|| crate::random_hex(12), |stage| stage.run_id.clone())
-                .into(),
-            duration: None,
-            started_at: None,
-            status: None,
-            reader: Some(run.fuzzer.reader().to_string()),
-            record,
-            other: Default::default(),
-        };
-        Self { metadata }
-    }
-
-    pub fn add_build(&mut self, prepared: &Prepared) {
-        let builds = self.metadata.record.builds.get_or_insert_default();
-        let build = Some(prepared.build.clone());
-        match prepared.entry.kind {
-            Kind::Fuzzer => builds.fuzzer = build,
-            Kind::Target => builds.target = build,
-        }
-    }
-
-    pub fn add_failure(&mut self, reason: String) {
-        self.metadata.status = Some(Status::TargetFailed);
-        self.metadata.record.reason = Some(reason);
-    }
-
-    pub fn add_results(&mut self, fuzzed: Fuzzed, ending: Ending) {
-        let Fuzzed { container, started_at, counts, cut } = fuzzed;
-        let state = &container.state;
-        let end = cut.as_ref().map_or(state.finished_at, |(at, _)| state.finished_at.min(*at));
-        let milliseconds = end.duration_since(started_at).as_millis().max(0);
-        let unreachable = counts.target_down.then(|| "it refused the last connection".to_owned());
-        let (status, reason) = match (cut, ending.death.or(unreachable)) {
-            (Some((_, Cut::TargetDied(how))), _) | (_, Some(how)) => {
-                (Status::TargetDied, Some(how))
-            }
-            (Some((_, Cut::Budget)), _) => (Status::Budget, None),
-            _ if state.out_of_memory => (Status::Crashed, Some(container.obituary())),
-            _ if state.exit_code == KILLED => (Status::Truncated, Some(container.obituary())),
-            _ => (Status::Complete, None),
-        };
-        self.metadata.status = Some(status);
-        self.metadata.started_at = Some(started_at);
-        self.metadata.duration = Some(milliseconds as f64 / 1000.0);
-        let record = &mut self.metadata.record;
-        record.reason = reason;
-        record.exit_code = Some(state.exit_code);
-        record.relayed_requests = Some(counts.passed);
-        record.events = ending.events.map(|tally| EventCounts {
-            stored: Some(tally.stored),
-            lost: Some(tally.lost),
-            ..EventCounts::default()
-        });
-        record.target_restarts = Some(ending.restarts.into());
-        record.images.get_or_insert_default().fuzzer = Some(container.image.clone());
-        record.versions.get_or_insert_default().compose =
-            container.compose_version().map(Into::into);
-    }
-
-    pub fn finish(mut self, docker_version: Option<String>) -> Metadata {
-        self.metadata.record.versions.get_or_insert_default().docker = docker_version;
-        self.metadata
-    }
+        _ if state.exit_code == KILLED => (Status::Truncated, Some(container.describe_exit())),
+        _ => (Status::Complete, None),
+    };
+    metadata.status = Some(status);
+    metadata.started_at = Some(rounds.started_at);
+    metadata.duration = Some(seconds_between(rounds.started_at, end));
+    let record = &mut metadata.record;
+    record.reason = reason;
+    record.exit_code = rounds.ended.last().and_then(|round| round.exit_code);
+    record.relayed_requests = Some(counts.passed);
+    record.events = ending.events;
+    record.target_restarts = Some(ending.restarts.into());
+    record.images.get_or_insert_default().fuzzer = Some(container.image.clone());
+    record.versions.get_or_insert_default().compose = container.compose_version().map(Into::into);
+    let login = |(at, error)| Login { time: seconds_between(rounds.started_at, at), error };
+    record.logins = logins.into_iter().map(login).collect();
+    (record.rounds, record.usage, record.unstored) = (rounds.ended, Some(usage), unstored);
 }
 
 fn target_info(info: TargetInfo) -> RecordedTargetInfo {

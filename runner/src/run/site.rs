@@ -1,20 +1,24 @@
-//! A fuzzer's network and container, before it starts.
+//! A fuzzer's network and containers.
 
 use std::fs;
 use std::net::Ipv4Addr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
+use hyper::StatusCode;
+use hyper::body::Bytes;
 use serde_json::{Map, json};
 use tokio::net::TcpListener;
 use url::Url;
 use wafp_formats::{AtPath, layout};
 
-use super::gate::Gate;
 use crate::catalog::fuzzer::SERVICE;
 use crate::catalog::template::Variables;
-use crate::docker::{Container, Printing, Route, Stack, docker, listen, share};
-use crate::raft::Task;
-use crate::{Error, Header, Run};
+use crate::docker::{Container, Route, Stack, docker, listen, share};
+use crate::http::{self, Server};
+use crate::raft::{Agent, Task};
+use crate::schema::Schema;
+use crate::{Budget, Endpoint, Error, Header, Kind, Run};
 
 const INPUT: &str = "/tmp/wafp/input";
 pub const OUTPUT: &str = "/tmp/wafp/output";
@@ -22,54 +26,58 @@ const HEADERS: &str = "headers.json";
 pub const SCHEMA: &str = layout::SCHEMAS[0];
 /// Starts the fuzzer in a container that idles.
 pub const SCRIPT: &str = "/tmp/wafp/input/fuzz.sh";
-const PIPE: &str = ".gate";
 const IDLE: [&str; 3] = ["sh", "-c", "while sleep 3600; do :; done"];
 
-/// A fuzzer's network, with the ports on which this process will answer there.
+/// A fuzzer's network, and what this process serves there.
 pub struct Site<'a> {
-    pub(super) stack: &'a Stack<'a>,
-    pub(super) run: &'a Run,
-    /// The run's.
-    pub(super) folder: &'a Path,
+    stack: &'a Stack<'a>,
+    pub run: &'a Run,
     gateway: Ipv4Addr,
-    pub(super) relay: TcpListener,
-    /// Serves the schema, and is a RAFT tool's sidecar.
-    pub(super) server: (TcpListener, u16),
     /// The target, as the fuzzer sees it.
     pub base_url: Url,
-}
-
-/// A container in which the fuzzer has not begun.
-pub struct Ready {
-    pub container: Container,
-    /// If it is running already.
-    pub held: Option<(Gate, Printing)>,
+    pub schema: Bytes,
+    headers: Vec<Header>,
+    /// A RAFT tool's sidecar.
+    pub agent: Option<Arc<Agent>>,
+    server_url: String,
+    _server: Server,
 }
 
 impl<'a> Site<'a> {
-    pub async fn new(
+    /// Also returns the listener that is to be the relay's.
+    pub async fn open(
         stack: &'a Stack<'a>,
         run: &'a Run,
-        base_path: &str,
-        folder: &'a Path,
-    ) -> Result<Self, Error> {
+        target: &Endpoint,
+        schema: Schema,
+    ) -> Result<(Self, TcpListener), Error> {
+        let mut agent = None;
+        if run.fuzzer.raft.is_some() {
+            let (token, on_progress) =
+                (Task::token_of(&target.headers)?, &stack.runner.on_progress);
+            agent = Some(Arc::new(Agent::new(run.fuzzer.name(), token, on_progress.clone())));
+        }
         let route = if run.fuzzer.has_internet() { Route::Open } else { Route::Internal };
         let gateway = stack.create_network(route).await?;
+        stack.probe(gateway, Kind::Fuzzer).await?;
         let (relay, port) = listen(gateway).await?;
         let mut base_url = Url::parse(&format!("http://{gateway}:{port}")).expect("an address");
-        base_url.set_path(base_path);
-        Ok(Self { stack, run, folder, gateway, relay, server: listen(gateway).await?, base_url })
-    }
-
-    fn server_url(&self) -> String {
-        format!("http://{}:{}", self.gateway, self.server.1)
+        base_url.set_path(target.base_url.path());
+        let schema = Bytes::from(schema.aimed_at(&base_url));
+        let (listener, port) = listen(gateway).await?;
+        let _server = serve(listener, schema.clone(), agent.clone());
+        let (server_url, headers) = (format!("http://{gateway}:{port}"), target.headers.clone());
+        let site =
+            Self { stack, run, gateway, base_url, schema, headers, agent, server_url, _server };
+        site.write_input(SCHEMA, &site.schema)?;
+        Ok((site, relay))
     }
 
     fn schema_url(&self) -> String {
-        format!("{}/{SCHEMA}", self.server_url())
+        format!("{}/{SCHEMA}", self.server_url)
     }
 
-    fn raft_task<'b>(&'b self, headers: &'b [Header]) -> Result<Option<Task<'b>>, Error> {
+    fn raft_task(&self, budget: Budget) -> Result<Option<Task<'_>>, Error> {
         let fuzzer = &self.run.fuzzer;
         let Some(tool) = &fuzzer.raft else { return Ok(None) };
         Ok(Some(Task {
@@ -77,17 +85,17 @@ impl<'a> Site<'a> {
             options: &fuzzer.options,
             job: &self.stack.name,
             work_folder: OUTPUT,
-            agent_url: self.server_url(),
+            agent_url: self.server_url.clone(),
             schema_url: self.schema_url(),
             base_url: self.base_url.as_str().trim_end_matches('/'),
-            seconds: self.run.budget.seconds.map(|seconds| seconds.0),
-            token: Task::token_of(headers)?,
+            seconds: budget.seconds.map(|seconds| seconds.0),
+            token: Task::token_of(&self.headers)?,
         }))
     }
 
     /// What a fuzzer's command can refer to. It has them as `WAFP_<NAME>` too.
-    fn variables(&self) -> Variables {
-        let (url, budget) = (&self.base_url, self.run.budget);
+    fn variables(&self, seed: u32, budget: Budget) -> Variables {
+        let url = &self.base_url;
         let all = [
             ("SCHEMA", Some(format!("{INPUT}/{SCHEMA}"))),
             ("SCHEMA_URL", Some(self.schema_url())),
@@ -96,17 +104,12 @@ impl<'a> Site<'a> {
             ("HOST", Some(self.gateway.to_string())),
             ("PORT", url.port().map(|port| port.to_string())),
             ("OUTPUT", Some(OUTPUT.into())),
-            ("SEED", Some(self.run.seed.to_string())),
+            ("SEED", Some(seed.to_string())),
             ("BUDGET_SECONDS", budget.seconds.map(|seconds| seconds.0.to_string())),
             ("BUDGET_REQUESTS", budget.requests.map(|requests| requests.to_string())),
             ("HEADERS_FILE", Some(format!("{INPUT}/{HEADERS}"))),
         ];
         all.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
-    }
-
-    /// Where what the fuzzer prints goes, until the rest of its output is collected.
-    pub(super) fn log_path(&self) -> PathBuf {
-        self.folder.join(layout::STDOUT)
     }
 
     /// What the container sees as [`INPUT`].
@@ -116,50 +119,28 @@ impl<'a> Site<'a> {
         Ok(folder)
     }
 
-    pub(super) fn write_input(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+    fn write_input(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         let path = self.input_folder()?.join(name);
         Ok(fs::write(&path, bytes).and_then(|()| share(&path, 0o644)).at(&path)?)
     }
 
-    pub async fn make(&self, headers: &[Header]) -> Result<Ready, Error> {
-        Ok(Ready { container: self.create(&[], headers).await?, held: None })
-    }
-
-    /// Starts the container with the fuzzer behind a gate. None if the image is not fit for that.
-    pub async fn start_held(&self) -> Result<Option<Ready>, Error> {
-        let pipe = self.input_folder()?.join(PIPE);
-        let shell = Gate::prepare(&pipe, &format!("{INPUT}/{PIPE}")).at(&pipe)?;
-        let container = self.create(&shell, &[]).await?;
-        if container.variables().iter().all(|variable| Gate::passes(variable)) {
-            let printing = container.start_into(&self.log_path()).await?;
-            if let Some(gate) = Gate::reached(&pipe, &printing).await {
-                return Ok(Some(Ready { container, held: Some((gate, printing)) }));
-            }
-            fs::remove_file(self.log_path()).at(self.log_path())?;
-        }
-        container.remove().await.map(|()| None)
-    }
-
-    /// Makes the fuzzer's container without starting it, and starts any that it comes with.
-    async fn create(&self, wrapper: &[String], headers: &[Header]) -> Result<Container, Error> {
-        let (stack, fuzzer) = (self.stack, &self.run.fuzzer);
+    /// Makes the container for one round without starting it, and starts any that it comes with.
+    pub async fn create(&self, seed: u32, budget: Budget) -> Result<Container, Error> {
+        let (stack, fuzzer, headers) = (self.stack, &self.run.fuzzer, &self.headers);
         let prepared = stack.runner.prepare(&fuzzer.entry).await?;
         let by_name = headers.iter().map(|header| (header.name().into(), header.value().into()));
         let headers_json = json!(by_name.collect::<Map<_, _>>()).to_string();
         self.write_input(HEADERS, headers_json.as_bytes())?;
 
-        let mut variables = self.variables();
+        let mut variables = self.variables(seed, budget);
         let mut environment: Variables =
             variables.iter().map(|(name, value)| (format!("WAFP_{name}"), value.clone())).collect();
         // An interrupt then reaches a fuzzer that a script started, as Ctrl-C would.
         environment.insert("TINI_KILL_PROCESS_GROUP".into(), "1".into());
-        // Docker may give every container the machine's proxy.
-        environment
-            .extend(["no_proxy", "NO_PROXY"].map(|name| (name.into(), self.gateway.to_string())));
         if !headers.is_empty() {
             variables.insert("HEADERS_JSON".into(), headers_json);
         }
-        let task = self.raft_task(headers)?;
+        let task = self.raft_task(budget)?;
         environment.extend(task.iter().flat_map(Task::environment));
         let mut entrypoint =
             task.as_ref().map_or_else(|| fuzzer.command(&variables, headers), Task::entrypoint);
@@ -171,7 +152,7 @@ impl<'a> Site<'a> {
         }
         let mut overlay = stack.overlay(&prepared, self.run.limits);
         let service = &mut overlay["services"][SERVICE];
-        service["entrypoint"] = json!([wrapper, &entrypoint].concat());
+        service["entrypoint"] = json!(entrypoint);
         service["command"] = json!([]);
         service["environment"] = json!(environment);
         service["init"] = json!(true);
@@ -181,6 +162,7 @@ impl<'a> Site<'a> {
         let input = self.input_folder()?;
         let volumes = [json!(format!("{}:{INPUT}:ro,z", input.display())), json!(OUTPUT)];
         service["volumes"] = volumes.into_iter().chain(task.as_ref().map(Task::mount)).collect();
+        Stack::bypass_proxy(&mut overlay, &prepared, self.gateway);
 
         let services = prepared.entry.compose.services.keys().map(String::as_str);
         let companions: Vec<_> = services.filter(|name| *name != SERVICE).collect();
@@ -188,7 +170,10 @@ impl<'a> Site<'a> {
         let compose =
             async |args: &[&str]| stack.compose(&prepared, &overlay, &no_variables, args).await;
         if !companions.is_empty() {
-            compose(&[&["up", "--detach", "--no-build"], &companions[..]].concat()).await?;
+            compose(
+                &[&["up", "--detach", "--no-build", "--no-recreate"], &companions[..]].concat(),
+            )
+            .await?;
         }
         compose(&["up", "--no-start", "--no-build", "--no-deps", SERVICE]).await?;
         let found = stack.containers().await?.into_iter().find(|it| it.service() == SERVICE);
@@ -196,16 +181,25 @@ impl<'a> Site<'a> {
             command: "compose up".into(),
             output: "it made no container for the service `fuzzer`".into(),
         })?;
-        if !container.runs_as_root() || task.is_some() {
-            // A new volume is root's, and copying a folder over it opens it up.
-            let open = stack.scratch().join("output");
-            fs::create_dir_all(&open).and_then(|()| share(&open, 0o777)).at(&open)?;
-            for (name, text) in task.iter().flat_map(Task::files) {
-                fs::write(open.join(name), text).at(open.join(name))?;
-            }
-            docker(&["cp", &open.to_string_lossy(), &format!("{}:/tmp/wafp", container.id)])
-                .await?;
+        // A new volume is root's, and copying a folder over it opens it up.
+        let open = stack.scratch().join("output");
+        fs::create_dir_all(&open).and_then(|()| share(&open, 0o777)).at(&open)?;
+        for (name, text) in task.iter().flat_map(Task::files) {
+            fs::write(open.join(name), text).at(open.join(name))?;
         }
+        docker(&["cp", &open.to_string_lossy(), &format!("{}:/tmp/wafp", container.id)]).await?;
         Ok(container)
     }
+}
+
+fn serve(listener: TcpListener, schema: Bytes, sidecar: Option<Arc<Agent>>) -> Server {
+    http::serve(listener, move |request| {
+        let (schema, sidecar) = (schema.clone(), sidecar.clone());
+        async move {
+            match sidecar.filter(|_| !request.uri().path().ends_with(SCHEMA)) {
+                Some(sidecar) => sidecar.answer(request).await,
+                None => (StatusCode::OK, schema),
+            }
+        }
+    })
 }

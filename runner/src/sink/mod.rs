@@ -1,7 +1,6 @@
 //! Takes the place of a Sentry server: it speaks the ingest protocol and writes each event to a
 //! file, as the SDK sent it.
 
-mod pace;
 mod payload;
 #[cfg(test)]
 mod tests;
@@ -17,25 +16,14 @@ use http_body_util::{BodyExt, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::{Request, StatusCode};
 use tokio::net::TcpListener;
-use wafp_formats::{AtPath, FileError, atomic};
-use wafp_relay::{Brake, Counts};
+use wafp_formats::{AtPath, EventCounts, FileError, atomic};
 
 use crate::http::{self, Server};
-use pace::{Arrivals, Pace};
 use payload::{Form, MAX_BYTES, Payload};
 
 /// An SDK sends its queue back to back, so a pause this long means that the queue is empty.
-const QUIET: Duration = Duration::from_millis(500);
-/// Less will do once the SDK is seen to work, and no 500 is waiting for its event.
-const QUIET_IF_CAUGHT_UP: Duration = Duration::from_millis(100);
+const QUIET: Duration = Duration::from_secs(1);
 const MAX_DRAINING: Duration = Duration::from_secs(120);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
-    pub stored: u64,
-    /// Messages that we could not read, and events that the SDK says it dropped.
-    pub lost: u64,
-}
 
 pub struct Sink {
     dsn: String,
@@ -56,8 +44,6 @@ struct State {
     /// How many events are on their way to the disk.
     writing: u32,
     last_event: Option<Instant>,
-    pace: Pace,
-    failure: Option<FileError>,
 }
 
 impl Sink {
@@ -76,38 +62,22 @@ impl Sink {
         &self.dsn
     }
 
-    /// For the relay in front of the target.
-    pub fn brake(&self) -> Brake {
-        let shared = self.shared.clone();
-        Box::new(move |counts| {
-            let state = &mut *shared.state();
-            let events = state.arrivals();
-            state.pace.must_wait(counts, events, Instant::now())
-        })
-    }
-
-    /// Waits for the events of all requests so far, which a relay may have counted.
-    pub async fn drained(&self, relayed: Option<Counts>) {
+    /// Waits until the SDK has sent what it had queued.
+    pub async fn drained(&self) {
         let start = Instant::now();
-        let errors = relayed.map(|counts| counts.errors);
-        let last_request = relayed.and_then(|counts| counts.last_end).unwrap_or(start);
-        let is_quiet = || {
-            let state = self.shared.state();
-            let events = state.arrivals();
-            let is_caught_up = errors.is_some_and(|errors| state.pace.is_caught_up(errors, events));
-            let last = events.last.map_or(last_request, |last| last.max(last_request));
-            last.elapsed() >= if is_caught_up { QUIET_IF_CAUGHT_UP } else { QUIET }
+        // An SDK waits for our answer, so the time that a slow disk takes is no pause of its own.
+        let is_busy = |state: &State| {
+            state.writing > 0 || state.last_event.unwrap_or(start).max(start).elapsed() < QUIET
         };
-        while !is_quiet() && start.elapsed() < MAX_DRAINING {
-            tokio::time::sleep(Duration::from_millis(5)).await;
+        while is_busy(&self.shared.state()) && start.elapsed() < MAX_DRAINING {
+            tokio::time::sleep(QUIET / 10).await;
         }
     }
 
-    /// Fails if any event could not be written.
-    pub fn finish(self) -> Result<Tally, FileError> {
-        let mut state = self.shared.state();
-        let tally = Tally { stored: state.arrivals().count, lost: state.lost };
-        state.failure.take().map_or(Ok(tally), Err)
+    pub fn finish(self) -> EventCounts {
+        let state = self.shared.state();
+        let (stored, lost) = (Some(state.ids.len() as u64), Some(state.lost));
+        EventCounts { stored, lost, ..EventCounts::default() }
     }
 }
 
@@ -151,17 +121,17 @@ impl Shared {
             answer["id"] = id.as_str().into();
             let path = self.folder.join(format!("{id}.json"));
             // An SDK that got no answer sends the same event again.
-            if !self.state().ids.insert(id) {
+            if !self.state().ids.insert(id.clone()) {
                 continue;
             }
-            // The state is not locked meanwhile, since the relay looks at it for every request.
             self.state().writing += 1;
             let written = atomic::write(&path, event);
             let mut state = self.state();
             state.writing -= 1;
             state.last_event = Some(Instant::now());
-            if let Err(failure) = written {
-                state.failure = Some(failure);
+            if written.is_err() {
+                state.ids.remove(&id);
+                state.lose(1);
                 return (StatusCode::INSUFFICIENT_STORAGE, Bytes::new());
             }
         }
@@ -172,11 +142,5 @@ impl Shared {
 impl State {
     fn lose(&mut self, count: u64) {
         self.lost = self.lost.saturating_add(count);
-    }
-
-    /// An SDK waits for our answer, so the time that a slow disk takes is no pause of its own.
-    fn arrivals(&self) -> Arrivals {
-        let last = if self.writing > 0 { Some(Instant::now()) } else { self.last_event };
-        Arrivals { count: self.ids.len() as u64, last }
     }
 }

@@ -1,4 +1,4 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
@@ -6,9 +6,8 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::Mutex;
 use wafp_formats::{Filter, Metadata, find_runs};
 
-use crate::run::Slots;
 use crate::runner::unless_cancelled;
-use crate::{CancellationToken, Error, Plan, PlannedRun, Progress, Runner};
+use crate::{CancellationToken, Error, Plan, PlannedRun, Runner};
 
 impl Runner {
     /// Builds all images, and then makes the runs, `jobs` at a time. A run that fails goes to
@@ -20,48 +19,38 @@ impl Runner {
         cancel: &CancellationToken,
         mut on_result: impl FnMut(&PlannedRun, Result<Metadata, Error>),
     ) -> Result<(), Error> {
-        let (mut turns, mut checked) = (HashMap::new(), HashSet::new());
+        for entry in &plan.entries {
+            plan.check_build(&*unless_cancelled(cancel, self.prepare(entry)).await?)?;
+        }
+        let mut turns = HashMap::new();
         for planned in &plan.to_do {
-            for entry in [&planned.target.entry, &planned.fuzzer.entry] {
-                if checked.insert((entry.kind, &entry.name)) {
-                    plan.check_build(&*unless_cancelled(cancel, self.prepare(entry)).await?)?;
-                }
-            }
             if planned.target.entry.compose.is_exclusive() {
                 turns.insert(planned.target.name().base(), Mutex::new(()));
             }
         }
-        let jobs = jobs.get().min(plan.to_do.len());
-        let (stop, turns, slots) = (&cancel.child_token(), &turns, &Slots::new(jobs));
+        let (stop, turns) = (&cancel.child_token(), &turns);
         let make = |index: usize| async move {
             let planned = &plan.to_do[index];
             let _turn = match turns.get(planned.target.name().base()) {
                 Some(turn) => Some(turn.lock().await),
                 None => None,
             };
-            (planned, self.run_in(slots, &plan.suite.run_of(planned), &planned.folder, stop).await)
+            (planned, self.run(&plan.run_of(planned), &planned.folder, stop).await)
         };
-        let mut results = stream::iter(0..plan.to_do.len()).map(make).buffer_unordered(jobs + 1);
-        let work = async {
-            let mut ending = Ok(());
-            while let Some((planned, result)) = results.next().await {
-                match result {
-                    Err(error) if error.is_fatal() || matches!(error, Error::Cancelled) => {
-                        stop.cancel();
-                        ending = ending.and(Err(error));
-                    }
-                    // It was finished since the plan was made.
-                    Err(Error::Occupied(folder)) if is_readable_run(&folder) => {
-                        on_result(planned, Err(Error::Claimed(folder)));
-                    }
-                    result => on_result(planned, result),
+        let mut results = stream::iter(0..plan.to_do.len()).map(make).buffer_unordered(jobs.get());
+        let mut ending = Ok(());
+        while let Some((planned, result)) = results.next().await {
+            match result {
+                Err(error) if error.is_fatal() || matches!(error, Error::Cancelled) => {
+                    stop.cancel();
+                    ending = ending.and(Err(error));
                 }
+                // It was finished since the plan was made.
+                Err(Error::Occupied(folder)) if is_readable_run(&folder) => {
+                    on_result(planned, Err(Error::Claimed(folder)));
+                }
+                result => on_result(planned, result),
             }
-            ending
-        };
-        let (ending, removed) = self.networks.open_for(work).await;
-        if let Err(error) = removed {
-            self.tell(Progress::NotRemoved { error: &error });
         }
         ending
     }

@@ -12,10 +12,12 @@ use std::path::Path;
 use serde::Deserialize;
 use wafp_formats::Name;
 
-pub use plan::{Plan, PlannedRun, Shard};
+pub use plan::{Plan, PlannedRun, Shard, folder_name};
 
 use crate::catalog::source::Document;
-use crate::{Budget, Catalog, Cpus, Error, Fuzzer, FuzzerOptions, Limits, Memory, Seconds, Target};
+use crate::{
+    Budget, Catalog, Cpus, Error, Fuzzer, FuzzerOptions, Label, Limits, Memory, Seconds, Target,
+};
 
 const ITERATIONS: u64 = 30;
 const BUDGET: Seconds = Seconds(600);
@@ -31,6 +33,7 @@ pub struct Suite {
     pub seed: u32,
     pub budget: Budget,
     pub limits: Limits,
+    pub label: Option<Label>,
 }
 
 #[derive(Default, Deserialize)]
@@ -109,6 +112,7 @@ impl Suite {
             combinations: targets.into_iter().map(combine).collect(),
             iterations: file.iterations.map_or(ITERATIONS, u64::from),
             seed: file.seed,
+            label: None,
             budget: Budget { seconds: file.budget.seconds.or(Some(BUDGET)), ..file.budget },
             limits: Limits {
                 cpus: file.limits.cpus.or(Some(CPUS)),

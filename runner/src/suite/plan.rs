@@ -4,13 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::json;
-use wafp_formats::{Filter, Metadata, Name, RunFolder, Stage, Status, find_runs};
+use wafp_formats::{Filter, Metadata, Name, RunFolder, Stage, Unmatched, find_runs};
 
 use crate::catalog::entry::Entry;
 use crate::docker::Prepared;
-use crate::{Error, Fuzzer, Kind, Run, Subject, Suite, Target, TargetOptions};
+use crate::{Budget, Error, Fuzzer, Kind, Label, Run, Subject, Suite, Target, TargetOptions};
 
 const MAX_ITERATIONS: u64 = 100_000;
 
@@ -46,9 +47,13 @@ pub struct Plan<'a> {
     pub suite: &'a Suite,
     /// In the order in which they start.
     pub to_do: Vec<PlannedRun<'a>>,
-    /// The folders of the selected runs that are there already.
-    pub finished: Vec<(PathBuf, Option<Status>)>,
-    /// Every run in the output folder, selected or not.
+    /// The selected runs that are there already.
+    pub finished: Vec<RunFolder>,
+    /// The suite's, with restarts as the folder's runs had them unless the suite says.
+    pub budget: Budget,
+    /// Of the selected runs, finished or not.
+    pub(super) entries: Vec<&'a Entry>,
+    /// Every run in the output folder with the suite's label, selected or not.
     stored: Vec<RunFolder>,
 }
 
@@ -71,11 +76,31 @@ impl Plan<'_> {
             None => Ok(()),
             Some(run) => Err(Error::Suite(format!(
                 "the {kind} {name} has been edited since {} was made; undo that, delete its runs, \
-                 or name another folder",
+                 or give the new runs a --label or another folder",
                 run.path.display()
             ))),
         }
     }
+
+    pub(super) fn run_of(&self, planned: &PlannedRun) -> Run {
+        let sentry_dsn = planned.target.sentry_dsn_from_environment();
+        let options = TargetOptions { sentry_dsn, ..TargetOptions::default() };
+        Run {
+            fuzzer: planned.fuzzer.clone(),
+            subject: Subject::Target(planned.target.clone().into(), options),
+            headers: Vec::new(),
+            seed: self.suite.seed_of(planned.iteration),
+            budget: self.budget,
+            limits: self.suite.limits,
+            label: self.suite.label.clone(),
+        }
+    }
+}
+
+/// A variant follows a `+`, since Windows and CI uploads refuse a `:` in a name.
+pub fn folder_name(fuzzer: &Name, label: Option<&Label>, target: &Name, iteration: u64) -> String {
+    let label = label.map(|label| format!("@{}", label.0)).unwrap_or_default();
+    format!("{fuzzer}{label}-{target}-{iteration}").replace(':', "+")
 }
 
 #[derive(Clone, Debug)]
@@ -91,7 +116,19 @@ impl Suite {
         if self.iterations > MAX_ITERATIONS {
             return Err(Error::Suite(format!("a suite has at most {MAX_ITERATIONS} iterations")));
         }
-        let stored = self.stored_runs(output)?;
+        self.check_filter(filter)?;
+        let mut stored = stored_runs(output)?;
+        // A study goes on as it began, and one from before there were restarts had none.
+        let earlier = stored.iter().find_map(|run| run.metadata.record.budget.as_ref());
+        let restart = self.budget.restart.or(earlier.map(|budget| budget.restart == Some(true)));
+        let budget = Budget { restart, ..self.budget };
+        stored.iter().try_for_each(|run| self.check_conditions(run, budget))?;
+        stored.retain(|run| self.has_label_of(run));
+        // By their metadata, since WAFP and earlier releases spell some folders' names differently.
+        let by_key: HashMap<_, _> = (stored.iter())
+            .map(|run| ((&run.metadata.fuzzer, &run.metadata.target, run.iteration), run))
+            .collect();
+        let mut entries = IndexMap::new();
         let (mut to_do, mut finished) = (Vec::new(), Vec::new());
         let (mut blocks, mut folders) = (0, HashSet::new());
         // One iteration of one target is a block, whose runs follow each other on one machine, so
@@ -107,7 +144,10 @@ impl Suite {
                 let turn = (iteration - 1) as usize % block.len();
                 block.rotate_left(turn);
                 for fuzzer in block {
-                    let name = format!("{}-{}-{iteration}", fuzzer.name(), target.name());
+                    entries
+                        .extend([&target.entry, &fuzzer.entry].map(|it| ((it.kind, &it.name), it)));
+                    let name =
+                        folder_name(fuzzer.name(), self.label.as_ref(), target.name(), iteration);
                     let folder = output.join(&name);
                     if !folders.insert(name) {
                         return Err(Error::Suite(format!(
@@ -115,59 +155,47 @@ impl Suite {
                             folder.display()
                         )));
                     }
-                    match stored.get(&(fuzzer.name().clone(), target.name().clone(), iteration)) {
-                        Some(run) => finished.push((run.path.clone(), run.metadata.status)),
+                    match by_key.get(&(fuzzer.name(), target.name(), Some(iteration))) {
+                        Some(run) => finished.push(RunFolder::clone(run)),
                         None => to_do.push(PlannedRun { fuzzer, target, iteration, folder }),
                     }
                 }
             }
         }
         if blocks == 0 {
-            return Err(Error::Suite(
-                "no run of the suite is selected (filters match whole names)".into(),
-            ));
+            return Err(Error::Suite("no run of the suite is selected".into()));
         }
-        let mut stored: Vec<_> = stored.into_values().collect();
-        stored.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(Plan { suite: self, to_do, finished, stored })
+        let entries = entries.into_values().collect();
+        Ok(Plan { suite: self, to_do, finished, budget, entries, stored })
     }
 
-    /// By their metadata, since WAFP spells some folders' names differently.
-    fn stored_runs(&self, output: &Path) -> Result<HashMap<(Name, Name, u64), RunFolder>, Error> {
-        let mut stored = HashMap::new();
-        if !output.exists() {
-            return Ok(stored);
+    fn check_filter(&self, filter: &Filter) -> Result<(), Error> {
+        let mut unmatched = Unmatched::new(filter);
+        for (target, fuzzers) in &self.combinations {
+            fuzzers.iter().for_each(|fuzzer| unmatched.see_names(fuzzer.name(), target.name()));
         }
-        for run in find_runs(output, &Filter::default())?.runs {
-            if run.path == output
-                || run.stage == Stage::Processed && run.path.parent() == Some(output)
-            {
-                let what =
-                    if run.path == output { "is itself a run" } else { "holds processed runs" };
-                return Err(Error::Suite(format!(
-                    "{} {what}; name another folder",
-                    output.display()
-                )));
-            }
-            if let Some(iteration) = run.iteration.filter(|_| run.path.parent() == Some(output)) {
-                self.check_conditions(&run, iteration)?;
-                let Metadata { fuzzer, target, .. } = run.metadata.clone();
-                stored.insert((fuzzer, target, iteration), run);
-            }
-        }
-        Ok(stored)
+        (1..=self.iterations).for_each(|iteration| unmatched.see_iteration(Some(iteration)));
+        unmatched.check().map_err(Error::Suite)
+    }
+
+    fn has_label_of(&self, run: &RunFolder) -> bool {
+        run.metadata.record.label.as_ref() == self.label.as_ref().map(|label| &label.0)
     }
 
     /// Runs under different conditions would be compared as if they were alike.
-    fn check_conditions(&self, run: &RunFolder, iteration: u64) -> Result<(), Error> {
-        let seed = self.seed_of(iteration);
+    fn check_conditions(&self, run: &RunFolder, budget: Budget) -> Result<(), Error> {
+        let seed = self.seed_of(run.iteration.unwrap_or(0));
         let mut fuzzers = self.combinations.iter().flat_map(|(_, fuzzers)| fuzzers);
         let fuzzer = fuzzers.find(|fuzzer| *fuzzer.name() == run.metadata.fuzzer);
         let then = &run.metadata.record;
-        check_same(run, "budget", &then.budget, self.budget.recorded())?;
+        let mut budget_then = then.budget.clone();
+        budget_then.iter_mut().for_each(|budget| budget.restart = budget.restart.or(Some(false)));
+        check_same(run, "budget", &budget_then, budget.recorded())?;
         check_same(run, "limits", &then.limits, self.limits.recorded())?;
         check_same(run, "seed", &then.seed, seed.into())?;
-        if let Some(fuzzer) = fuzzer {
+        if let Some(fuzzer) = fuzzer.filter(|_| self.has_label_of(run)) {
+            let version = then.versions.as_ref().map(|versions| versions.fuzzer.as_deref());
+            check_same(run, "fuzzer's version", &version, fuzzer.version())?;
             check_same(run, "fuzzer_options", &then.fuzzer_options, fuzzer.options.recorded())?;
             check_same(run, "fuzzer_settings", &then.fuzzer_settings, fuzzer.settings())?;
         }
@@ -177,19 +205,24 @@ impl Suite {
     fn seed_of(&self, iteration: u64) -> u32 {
         self.seed.wrapping_add(iteration as u32)
     }
+}
 
-    pub(super) fn run_of(&self, planned: &PlannedRun) -> Run {
-        let sentry_dsn = planned.target.sentry_dsn_from_environment();
-        let options = TargetOptions { sentry_dsn, ..TargetOptions::default() };
-        Run {
-            fuzzer: planned.fuzzer.clone(),
-            subject: Subject::Target(planned.target.clone().into(), options),
-            headers: Vec::new(),
-            seed: self.seed_of(planned.iteration),
-            budget: self.budget,
-            limits: self.limits,
-        }
+/// The numbered runs that lie directly in `output`, in order of name.
+fn stored_runs(output: &Path) -> Result<Vec<RunFolder>, Error> {
+    if !output.exists() {
+        return Ok(Vec::new());
     }
+    let refuse = |what| Error::Suite(format!("{} {what}; name another folder", output.display()));
+    let mut runs = find_runs(output, &Filter::default())?.runs;
+    if runs.iter().any(|run| run.path == output) {
+        return Err(refuse("is itself a run"));
+    }
+    runs.retain(|run| run.path.parent() == Some(output));
+    if runs.iter().any(|run| run.stage == Stage::Processed) {
+        return Err(refuse("holds processed runs"));
+    }
+    runs.retain(|run| run.iteration.is_some());
+    Ok(runs)
 }
 
 /// Fails if `run` recorded the condition `key`, and it was not what it is `now`.

@@ -15,7 +15,7 @@ use crate::{Endpoint, Header, Target, http};
 
 /// The readiness pattern's name among those for variables, none of which can have it.
 const READY: &str = "}ready";
-const PROBE_PATIENCE: Duration = Duration::from_secs(10);
+pub const PROBE_PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn log_patterns(target: &Target) -> Vec<(String, Pattern)> {
     let ready = target.spec.ready.log.clone().map(|pattern| (READY.into(), pattern));
@@ -23,8 +23,9 @@ pub fn log_patterns(target: &Target) -> Vec<(String, Pattern)> {
 }
 
 /// Errors are sentences about the target.
-pub struct Handshake<'a> {
-    pub target: &'a Target,
+#[derive(Clone)]
+pub struct Handshake {
+    pub target: Target,
     pub endpoint: Endpoint,
     pub variables: Variables,
     pub seen: watch::Receiver<Seen>,
@@ -32,24 +33,35 @@ pub struct Handshake<'a> {
     pub waiting_for: String,
 }
 
-impl Handshake<'_> {
+impl Handshake {
     pub async fn perform(&mut self) -> Result<(), String> {
-        let spec = &self.target.spec;
-        if let Some(pattern) = &spec.ready.log {
-            self.logged_value(READY, pattern).await?;
+        if let Some(pattern) = self.target.spec.ready.log.clone() {
+            self.logged_value(READY, &pattern).await?;
         }
-        let client = http::client(&self.endpoint.base_url, self.endpoint.skip_ssl_verify, false)?;
-        self.probe(&client).await?;
-        for (number, step) in (1..).zip(spec.login.iter().flatten()) {
-            let failed = |cause| format!("login request {number}: {cause}");
-            self.log_in(&client, step).await.map_err(failed)?;
+        self.probe(&self.client()?).await?;
+        self.log_in(false).await
+    }
+
+    /// Makes the login requests, and the headers from their answers. `again` goes on past a request
+    /// that fails, since one that makes the account works only once.
+    pub async fn log_in(&mut self, again: bool) -> Result<(), String> {
+        let mut result = Ok(());
+        self.endpoint.headers.clear();
+        for (number, step) in (1..).zip(self.target.spec.login.clone().unwrap_or_default()) {
+            match self.send(&step).await.map_err(|it| format!("login request {number}: {it}")) {
+                Err(failure) if again => result = Err(failure),
+                other => other?,
+            }
         }
-        for (name, value) in &spec.headers {
-            self.await_variables(value).await?;
-            let header = Header::new(name, &value.fill(&self.variables))?;
-            self.endpoint.add_headers(&[header]);
+        for (name, value) in self.target.spec.headers.clone() {
+            self.await_variables(&value).await?;
+            self.endpoint.add_headers(&[Header::new(&name, &value.fill(&self.variables))?]);
         }
-        Ok(())
+        result
+    }
+
+    fn client(&self) -> Result<Client, String> {
+        http::client(&self.endpoint.base_url, self.endpoint.skip_ssl_verify, false)
     }
 
     async fn logged_value(&mut self, name: &str, pattern: &Pattern) -> Result<String, String> {
@@ -61,8 +73,8 @@ impl Handshake<'_> {
     /// A value in the log is awaited only when it is needed, since a login may be what causes it.
     async fn await_variables(&mut self, template: &Template) -> Result<(), String> {
         for name in template.names() {
-            if let Some(pattern) = self.target.spec.from_log.get(name) {
-                let value = self.logged_value(name, pattern).await?;
+            if let Some(pattern) = self.target.spec.from_log.get(name).cloned() {
+                let value = self.logged_value(name, &pattern).await?;
                 self.variables.insert(name.into(), value);
             }
         }
@@ -99,7 +111,7 @@ impl Handshake<'_> {
         }
     }
 
-    async fn log_in(&mut self, client: &Client, step: &Login) -> Result<(), String> {
+    async fn send(&mut self, step: &Login) -> Result<(), String> {
         for template in step.templates() {
             self.await_variables(&template).await?;
         }
@@ -117,7 +129,8 @@ impl Handshake<'_> {
         };
         let method = step.method.as_deref().unwrap_or(if body.is_some() { "POST" } else { "GET" });
         let method: Method = method.to_uppercase().parse().map_err(|_| "that is no method")?;
-        let mut request = self.endpoint.authorize(client.request(method, self.url(&step.url)?));
+        let mut request =
+            self.endpoint.authorize(self.client()?.request(method, self.url(&step.url)?));
         for (name, value) in &step.headers {
             request = request.header(name, value.fill(variables));
         }

@@ -1,5 +1,6 @@
 //! Starting a target, watching it, and stopping it with nothing of its log or events lost.
 
+mod access;
 mod endpoint;
 mod handshake;
 mod stage;
@@ -7,6 +8,7 @@ mod stage;
 use std::fs;
 use std::path::Path;
 
+pub(crate) use access::Access;
 pub use endpoint::{Endpoint, Header};
 pub(crate) use stage::{Ending, Stage};
 
@@ -40,7 +42,7 @@ impl Runner {
             Ok(endpoint) => Ok(LiveTarget { endpoint, stage }),
             Err(error) => {
                 let log = stage.log_path();
-                let stopped = stage.stop(None).await;
+                let stopped = stage.stop().await;
                 let log = fs::read(log).unwrap_or_default();
                 stage.remove().await?;
                 Err(match error {
@@ -76,7 +78,7 @@ impl LiveTarget<'_> {
 
     /// Completes the log and the events, and removes the containers.
     pub async fn stop(mut self) -> Result<(), Error> {
-        let stopped = self.stage.stop(None).await;
+        let stopped = self.stage.stop().await;
         self.stage.remove().await.and(stopped.map(drop))
     }
 }

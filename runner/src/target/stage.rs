@@ -8,13 +8,12 @@ use futures_util::future::try_join_all;
 use tokio::net::TcpSocket;
 use tokio::sync::watch;
 use tokio::time::timeout;
-use wafp_formats::{AtPath, Name, layout};
-use wafp_relay::{Brake, Counts};
+use wafp_formats::{AtPath, EventCounts, Name, layout};
 
 use super::handshake::{self, Handshake};
 use crate::catalog::target::{on_loopback, port_variable};
 use crate::docker::{Container, Follower, Prepared, Route, Seen, Stack, listen};
-use crate::sink::{Sink, Tally};
+use crate::sink::Sink;
 use crate::{Endpoint, Error, Kind, Limits, Runner, Seconds, Target, TargetOptions};
 
 const READY_TIMEOUT: Seconds = Seconds(300);
@@ -31,6 +30,8 @@ pub struct Stage<'a> {
     front: Vec<String>,
     /// How many containers had ended, as one that only migrates a database does, when it was ready.
     early_exits: usize,
+    /// Kept if it can log in again.
+    pub login: Option<Handshake>,
     follower: Option<Follower>,
     sink: Option<Sink>,
     reservation: Option<(TcpSocket, u16)>,
@@ -39,7 +40,7 @@ pub struct Stage<'a> {
 /// What a target's end showed.
 #[derive(Default)]
 pub struct Ending {
-    pub events: Option<Tally>,
+    pub events: Option<EventCounts>,
     pub restarts: u32,
     /// How it went down before it was told to.
     pub death: Option<String>,
@@ -62,6 +63,7 @@ impl<'a> Stage<'a> {
             containers: Vec::new(),
             front: Vec::new(),
             early_exits: 0,
+            login: None,
             follower: None,
             sink: None,
             reservation: None,
@@ -85,6 +87,7 @@ impl<'a> Stage<'a> {
         let dsn = match &self.options.sentry_dsn {
             Some(dsn) => dsn,
             None => {
+                self.stack.probe(gateway, Kind::Target).await?;
                 let sink =
                     Sink::start(listen(gateway).await?.0, &self.folder.join(layout::EVENTS_DIR))?;
                 self.sink.insert(sink).dsn()
@@ -95,20 +98,14 @@ impl<'a> Stage<'a> {
         env.insert("WAFP_FUZZER_ID".into(), fuzzer.map_or("", Name::as_spelled).into());
 
         let patience = self.target.spec.ready.timeout.unwrap_or(READY_TIMEOUT);
-        let overlay = self.stack.overlay(&prepared, limits);
+        let mut overlay = self.stack.overlay(&prepared, limits);
+        Stack::bypass_proxy(&mut overlay, &prepared, gateway);
         let up = self.stack.compose(&prepared, &overlay, &env, &["up", "--detach", "--no-build"]);
-        let probe = async {
-            if self.sink.is_some() {
-                self.stack.probe_unless_recent(Kind::Target).await?;
-            }
-            Ok::<_, Error>(())
-        };
-        let (up, probed) = tokio::join!(timeout(patience.duration(), up), probe);
-        probed?;
+        let up = timeout(patience.duration(), up).await;
         let endpoint = self.endpoint(&prepared, port);
         self.watch(endpoint.base_url.port_or_known_default().unwrap_or(port)).await?;
         match up {
-            Ok(Ok(())) => self.shake_hands(endpoint, port, patience).await,
+            Ok(Ok(_)) => self.shake_hands(endpoint, port, patience).await,
             // What another program holds is not this target's failure.
             Ok(Err(Error::Command { output, .. }))
                 if !self.containers.is_empty() && !output.contains("already") =>
@@ -173,7 +170,7 @@ impl<'a> Stage<'a> {
             return Err(Error::NotReady(reason.into()));
         }
         let mut handshake = Handshake {
-            target: &self.target,
+            target: self.target.clone(),
             endpoint,
             variables: port_variable(port),
             seen: self.seen(),
@@ -187,6 +184,7 @@ impl<'a> Stage<'a> {
         let late = |_| Err(format!("after {} s, {}", patience.0, handshake.waiting_for));
         ended.unwrap_or_else(late).map_err(Error::NotReady)?;
         self.early_exits = handshake.seen.borrow().exits.len();
+        self.login = self.target.spec.login.is_some().then(|| handshake.clone());
         Ok(handshake.endpoint)
     }
 
@@ -194,7 +192,9 @@ impl<'a> Stage<'a> {
     async fn exit_where(&self, matters: impl Fn(usize, &Container) -> bool) -> String {
         let find = |seen: &Seen| {
             let mut exits = seen.exits.iter().enumerate();
-            exits.find(|(index, container)| matters(*index, container)).map(|(_, it)| it.obituary())
+            exits
+                .find(|(index, container)| matters(*index, container))
+                .map(|(_, it)| it.describe_exit())
         };
         let mut receiver = self.seen();
         let found =
@@ -203,10 +203,6 @@ impl<'a> Stage<'a> {
             Some(how) => how,
             None => std::future::pending().await,
         }
-    }
-
-    pub fn brake(&self) -> Option<Brake> {
-        self.sink.as_ref().map(Sink::brake)
     }
 
     pub async fn died(&self) -> String {
@@ -219,10 +215,10 @@ impl<'a> Stage<'a> {
 
     /// Lets the SDK send what it has, and then stops the containers gently, at which it may send
     /// what is left.
-    pub async fn stop(&mut self, relayed: Option<Counts>) -> Result<Ending, Error> {
+    pub async fn stop(&mut self) -> Result<Ending, Error> {
         let mut ending = Ending::default();
         if let Some(sink) = &self.sink {
-            sink.drained(relayed).await;
+            sink.drained().await;
         }
         let told_at = jiff::Timestamp::now();
         // Another server's events cannot be waited for, so that SDK gets longer.
@@ -238,10 +234,10 @@ impl<'a> Stage<'a> {
         for container in &self.seen().borrow().exits {
             ending.restarts += container.restart_count;
             if self.front.contains(&container.id) && container.state.finished_at < told_at {
-                ending.death = Some(container.obituary());
+                ending.death = Some(container.describe_exit());
             }
         }
-        ending.events = self.sink.take().map(Sink::finish).transpose()?;
+        ending.events = self.sink.take().map(Sink::finish);
         Ok(ending)
     }
 

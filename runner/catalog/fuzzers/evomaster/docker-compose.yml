@@ -1,3 +1,3 @@
 services:
   fuzzer:
-    image: webfuzzing/evomaster:v6.2.0
+    build: .

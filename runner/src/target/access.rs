@@ -1,0 +1,207 @@
+//! Whether a target will let the fuzzer in, and logging in again when it no longer does.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use reqwest::{Client, StatusCode};
+use serde_json::Value;
+use url::{Position, Url};
+use wafp_formats::is_secret;
+use wafp_relay::Credentials;
+
+use super::handshake::{Handshake, PROBE_PATIENCE};
+use crate::{Endpoint, Error, Header, http};
+
+/// How many operations are tried in search of one that accepts the credentials.
+const MAX_PROBES: usize = 30;
+/// The least time between two looks at whether the credentials still work.
+const PAUSE: Duration = Duration::from_secs(2);
+
+pub struct Access {
+    pub endpoint: Endpoint,
+    /// When it logged in again, and why that failed if it did.
+    pub logins: Vec<(Timestamp, Option<String>)>,
+    /// The values that the credentials have had.
+    pub secrets: Vec<String>,
+    client: Client,
+    /// How to log in again, and where the relay finds the result.
+    renewal: Option<(Handshake, Arc<Credentials>)>,
+    /// A URL that needs the credentials, and the status with which it refuses others.
+    witness: Option<(Url, StatusCode)>,
+}
+
+impl Access {
+    /// Gives the endpoint a `Host` if the target refuses the relay's, and fails if the credentials
+    /// are wrong.
+    pub async fn check(
+        endpoint: Endpoint,
+        schema: &[u8],
+        relay: &Url,
+        login: Option<Handshake>,
+    ) -> Result<Self, Error> {
+        let client = http::client(&endpoint.base_url, endpoint.skip_ssl_verify, false);
+        let schema: Value = serde_json::from_slice(schema).unwrap_or_default();
+        let credentials = credentials_among(&endpoint.headers, &schema, login.as_ref());
+        let for_relay = Credentials::new(credentials.iter().map(|it| (it.name(), it.value())));
+        let mut access = Self {
+            logins: Vec::new(),
+            secrets: credentials.iter().map(|header| header.value().into()).collect(),
+            client: client.map_err(Error::Relay)?,
+            renewal: login.map(|login| (login, for_relay.into())),
+            witness: None,
+            endpoint,
+        };
+        // The schema's paths begin where they do for the fuzzer.
+        let mut base_url = access.endpoint.base_url.clone();
+        base_url.set_path(relay.path());
+        let (secured, open) = readable_urls(&schema, &base_url);
+        if access.endpoint.host.is_none() {
+            access.choose_host(secured.first().or(open.first()), relay).await;
+        }
+        if access.secrets.is_empty() {
+            return Ok(access);
+        }
+        if let Some((url, status)) = access.find_witness(&secured).await {
+            return Err(Error::Refused { path: url.path().into(), status });
+        }
+        if access.renewal.is_some() && access.witness.is_none() {
+            access.find_witness(&open).await;
+        }
+        Ok(access)
+    }
+
+    pub fn renewable(&self) -> Option<Arc<Credentials>> {
+        self.renewal.as_ref().map(|(_, credentials)| credentials.clone())
+    }
+
+    async fn status(&self, endpoint: &Endpoint, url: &Url) -> Option<StatusCode> {
+        let request = endpoint.authorize(self.client.get(url.clone()).timeout(PROBE_PATIENCE));
+        request.send().await.ok().map(|answer| answer.status())
+    }
+
+    /// The relay's `Host` is left alone where it works, so that links and redirects name the relay.
+    async fn choose_host(&mut self, operation: Option<&Url>, relay: &Url) {
+        let host_of = |url: &Url| Some(url[Position::BeforeHost..Position::AfterPort].to_owned());
+        let relayed = Endpoint { host: host_of(relay), ..self.endpoint.clone() };
+        for url in [&relayed.base_url].into_iter().chain(operation) {
+            let status = self.status(&relayed, url).await;
+            let is_accepted = status.is_some_and(|status| status.is_success());
+            if !is_accepted && status != self.status(&self.endpoint, url).await {
+                self.endpoint.host = host_of(url);
+                return;
+            }
+        }
+    }
+
+    /// Returns the first refusal if some of `urls` need credentials and none accepts ours.
+    async fn find_witness(&mut self, urls: &[Url]) -> Option<(Url, StatusCode)> {
+        let anonymous = Endpoint { headers: Vec::new(), ..self.endpoint.clone() };
+        let mut first_refusal = None;
+        for url in urls.iter().take(MAX_PROBES) {
+            let status = self.status(&anonymous, url).await;
+            let Some(refusal @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) = status else {
+                continue;
+            };
+            self.witness = Some((url.clone(), refusal));
+            match self.witnessed_refusal().await {
+                Some(status) => drop(first_refusal.get_or_insert((url.clone(), status))),
+                None => return None,
+            }
+        }
+        self.witness = None;
+        first_refusal
+    }
+
+    /// A 403 where a stranger gets 401 is no refusal: the target knows who we are.
+    async fn witnessed_refusal(&self) -> Option<StatusCode> {
+        let (url, refusal) = self.witness.as_ref()?;
+        let status = self.status(&self.endpoint, url).await?;
+        [*refusal, StatusCode::UNAUTHORIZED].contains(&status).then_some(status)
+    }
+
+    /// Logs in again whenever the credentials stop working. The headers in `fixed` are the user's
+    /// own, and stay.
+    pub async fn keep_alive(&mut self, fixed: &[Header]) {
+        let Some((mut handshake, credentials)) = self.renewal.take() else { return };
+        let mut pause = PAUSE;
+        loop {
+            let status = credentials.refused().await;
+            // An operation may refuse good credentials, so the witness decides if there is one.
+            let has_expired = match self.witness {
+                Some(_) => self.witnessed_refusal().await.is_some(),
+                None => status == StatusCode::UNAUTHORIZED,
+            };
+            if has_expired {
+                let time = Timestamp::now();
+                let failure = self.log_in_again(&mut handshake, &credentials, fixed).await.err();
+                let has_helped = failure.is_none() && self.witness.is_some();
+                pause = if has_helped { PAUSE } else { (pause * 2).min(PAUSE * 30) };
+                self.logins.push((time, failure));
+            }
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn log_in_again(
+        &mut self,
+        handshake: &mut Handshake,
+        credentials: &Credentials,
+        fixed: &[Header],
+    ) -> Result<(), String> {
+        let failed_step = handshake.log_in(true).await.err();
+        self.endpoint.add_headers(&handshake.endpoint.headers);
+        self.endpoint.add_headers(fixed);
+        for header in &self.endpoint.headers {
+            if credentials.renew(header.name(), header.value()) {
+                self.secrets.push(header.value().into());
+            }
+        }
+        match self.witnessed_refusal().await {
+            Some(status) => Err(failed_step.unwrap_or(format!("the new credentials get {status}"))),
+            None if self.witness.is_some() => Ok(()),
+            None => failed_step.map_or(Ok(()), Err),
+        }
+    }
+}
+
+fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
+}
+
+/// A header is a credential by its name, if the schema says so, or if a login gave its value.
+fn credentials_among(headers: &[Header], schema: &Value, login: Option<&Handshake>) -> Vec<Header> {
+    let schemes = schema.get("securityDefinitions");
+    let schemes = members(schemes.unwrap_or(&schema["components"]["securitySchemes"]));
+    let mut names: Vec<_> = schemes.filter_map(|(_, scheme)| scheme["name"].as_str()).collect();
+    let templates = login.iter().flat_map(|login| &login.target.spec.headers);
+    let filled = templates.filter(|(_, value)| value.names().any(|name| name != "PORT"));
+    names.extend(filled.map(|(name, _)| name.as_str()));
+    let is_listed = |name: &str| names.iter().any(|listed| listed.eq_ignore_ascii_case(name));
+    headers.iter().filter(|it| is_secret(it.name()) || is_listed(it.name())).cloned().collect()
+}
+
+/// A URL for each GET operation that the schema marks as secured, and for each other one. Those
+/// without parameters in their path come first.
+fn readable_urls(schema: &Value, base_url: &Url) -> (Vec<Url>, Vec<Url>) {
+    let parameter = regex::Regex::new(r"\{[^}]*\}").expect("a valid pattern");
+    // Such a request would end the session that it is meant to try.
+    let logout = regex::Regex::new("(?i)(log|sign).?(out|off)").expect("a valid pattern");
+    let mut paths: Vec<_> = members(&schema["paths"]).collect();
+    paths.retain(|(path, item)| item["get"].is_object() && !logout.is_match(path));
+    paths.sort_by_key(|(path, _)| (path.contains('{'), path.len()));
+    let (mut secured, mut open) = (Vec::new(), Vec::new());
+    for (path, item) in paths {
+        let mut url = base_url.clone();
+        let base = base_url.path().trim_end_matches('/');
+        url.set_path(&format!("{base}{}", parameter.replace_all(path, "1")));
+        let ways = item["get"].get("security").unwrap_or(&schema["security"]).as_array();
+        // An empty requirement among the alternatives makes credentials optional.
+        let needs_something = |way: &Value| members(way).next().is_some();
+        match ways {
+            Some(ways) if !ways.is_empty() && ways.iter().all(needs_something) => secured.push(url),
+            _ => open.push(url),
+        }
+    }
+    (secured, open)
+}
