@@ -46,7 +46,7 @@ fn what_prevents_a_start_is_exit_code_2_with_the_remedy() {
     let (root, sentry) = (tempfile::tempdir().unwrap(), State::default().serve());
     make_run(root.path(), "cats-shop-1", "shop", "a");
     for (option, remedy) in [
-        ("--token=sntryu_wrong", "project:read"),
+        ("--token=sntryu_wrong", "project:read, or event:read for GlitchTip"),
         ("--url=shop", "https://"),
         ("--rate=0", "positive"),
         ("--rate=1e-12", "one a day"),

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use wafp_formats::FileError;
 
-const TOKEN_REMEDY: &str = "create a personal token with the scope project:read \
-    (an organisation token, sntrys_…, cannot read events)";
+const TOKEN_REMEDY: &str = "create a personal token with the scope project:read, or event:read \
+    for GlitchTip (an organisation token, sntrys_…, cannot read events)";
 
 /// Why the download as a whole cannot go on.
 #[derive(Debug, thiserror::Error)]

@@ -1,7 +1,7 @@
 //! One walk through a project's events.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use futures_util::{StreamExt, stream};
 
@@ -21,10 +21,13 @@ pub struct Listing {
     pub addressable: bool,
     /// Whether rows moved meanwhile, so that some may have been missed.
     pub shifted: bool,
+    /// Whether more rows came twice than new events explain. Others were then left out.
+    pub repeats_itself: bool,
     /// Rows that the server could not show.
     pub holes: usize,
     pub pages: usize,
     rows: usize,
+    repeated_rows: usize,
     stale_pages: usize,
 }
 
@@ -41,6 +44,7 @@ impl Listing {
         let first = api.list(project, None).await?;
         let stride = first.next_offset;
         self.addressable = stride.is_some();
+        let top: HashSet<_> = first.rows.iter().flatten().map(|row| row.id.clone()).collect();
         let mut next = self.add(first, ledger)?;
         while let Some(cursor) = next.take() {
             let mut cursors = vec![cursor];
@@ -65,10 +69,16 @@ impl Listing {
         }
         if self.pages > 1 {
             // New events come first, and cursors that are not offsets give no other sign of them.
-            for row in api.list(project, None).await?.rows.iter().flatten() {
+            let (top_now, mut arrivals) = (api.list(project, None).await?, 0);
+            for row in top_now.rows.iter().flatten() {
+                arrivals += usize::from(!top.contains(&row.id));
                 self.shifted |= !self.positions.contains_key(&row.id);
                 ledger.borrow_mut().see(row);
             }
+            // Each new event makes one row come twice. If they fill the page, their number is
+            // unknown. A few late ones may be sorted in further down, but not half a page of them.
+            let unexplained = self.repeated_rows.saturating_sub(arrivals);
+            self.repeats_itself = arrivals < top.len() && 2 * unexplained >= top.len();
         }
         Ok(())
     }
@@ -78,7 +88,9 @@ impl Listing {
         let (mut ledger, known) = (ledger.borrow_mut(), self.positions.len());
         for (row, position) in page.rows.iter().zip(self.rows..) {
             if let Some(row) = row {
-                self.shifted |= self.positions.insert(row.id.clone(), position).is_some();
+                let is_repeat = self.positions.insert(row.id.clone(), position).is_some();
+                self.repeated_rows += usize::from(is_repeat);
+                self.shifted |= is_repeat;
                 ledger.see(row);
             }
         }

@@ -53,6 +53,12 @@ async fn rounds(api: &Api<'_>, ledger: &RefCell<Ledger<'_>>) -> Result<Option<Pr
 
         fruitless = if ledger.borrow().discoveries() > discoveries { 0 } else { fruitless + 1 };
         if fruitless >= if listing.shifted { FRUITLESS_ROUNDS_WHILE_SHIFTING } else { 1 } {
+            if listing.repeats_itself {
+                ledger.borrow_mut().listed = false;
+                let cause =
+                    Failure::Unexpected("the server repeats a page under new cursors".into());
+                return Ok(Some(Problem::Listing { project, cause }));
+            }
             let count = listing.holes;
             return Ok((count > 0).then_some(Problem::HiddenEvents { project, count }));
         }

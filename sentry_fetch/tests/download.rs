@@ -182,3 +182,32 @@ fn a_token_without_the_scope_ends_the_download() {
     let scene = Scene::new(State::default().scripted(|_, _| Some(Fault::Status(403))));
     assert!(matches!(scene.download(), Err(Error::TokenForbidden { .. })));
 }
+
+#[test]
+fn a_page_that_comes_again_under_new_cursors_is_no_whole_listing() {
+    for (version, row, is_busy) in [
+        (Version::Current, 100, false),
+        (Version::GlitchTip, 200, false),
+        (Version::TwentyThree, 100, true),
+    ] {
+        let state = State { version, repeats_from: Some(row), ..State::default() }.with("a", 250);
+        let scene = Scene::new(state.scripted(move |state, _| {
+            state.add("b", is_busy.into());
+            None
+        }));
+        let download = scene.download().unwrap();
+        let problems = Vec::from_iter(download.problems.iter().map(Problem::to_string));
+        assert!(problems.concat().contains("repeats a page"), "{version:?}: {problems:?}");
+        assert!(!download.runs[0].listed && !stored(&scene.run).is_empty());
+    }
+}
+
+#[test]
+fn a_page_that_new_events_push_down_is_no_fault() {
+    let state = State::default().with("a", 150).with("b", 100);
+    Scene::new(state.scripted(|state, target| {
+        state.add("b", if target.contains("cursor=0%3A100%3A") { 100 } else { 0 });
+        None
+    }))
+    .assert_complete();
+}

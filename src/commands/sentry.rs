@@ -17,7 +17,7 @@ pub struct Args {
     /// The Sentry or GlitchTip server, such as https://sentry.io/
     #[arg(short, long, env = "SENTRY_URL")]
     url: String,
-    /// A personal token with the scope project:read
+    /// A personal token with the scope project:read, or event:read for GlitchTip
     #[arg(short, long, env = "SENTRY_AUTH_TOKEN", hide_env_values = true)]
     token: String,
     /// The organisation's slug

@@ -51,6 +51,8 @@ pub struct State {
     pub script: Option<Script>,
     /// What the links name instead of this server.
     pub link_to: Option<String>,
+    /// From this row on, every cursor gives the first page again.
+    pub repeats_from: Option<usize>,
     pub requests: usize,
     pub listings: usize,
     pub whole_events: usize,
@@ -122,8 +124,9 @@ impl State {
         let total = self.events.len();
         let offset = if by_offset { field(1) } else { field(0).map(|older| total - older) };
         let (start, end) = (offset.unwrap_or(0), offset.unwrap_or(0) + size);
-        let mut rows: Vec<_> =
-            (start..end.min(total)).map(|row| self.event(total - 1 - row, whole)).collect();
+        let repeats = self.repeats_from.is_some_and(|row| start >= row);
+        let shown = if repeats { 0..size.min(total) } else { start..end.min(total) };
+        let mut rows: Vec<_> = shown.map(|row| self.event(total - 1 - row, whole)).collect();
         if hole && !rows.is_empty() {
             rows[0] = "null".into();
         }
