@@ -5,13 +5,11 @@ use std::fmt;
 use bstr::ByteSlice;
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
-use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
 use crate::input::json;
 
 const SKIPPED_KEYS: [&str; 6] =
     ["definitions", "description", "parameters", "requestBody", "responses", "schemas"];
-const MAX_YAML_NODES: usize = 10_000_000;
 
 /// Tells JSON from YAML by the content, since a schema is served under any name.
 pub fn parse(bytes: &[u8]) -> Result<Value, String> {
@@ -19,21 +17,7 @@ pub fn parse(bytes: &[u8]) -> Result<Value, String> {
     if text.trim_start_matches('\u{feff}').trim_start().starts_with('{') {
         return json::parse(bytes).map(|Outline(value)| value);
     }
-    // Published schemas are large, repeat keys, and give `.inf` as a limit.
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_nodes: MAX_YAML_NODES,
-            max_events: 2 * MAX_YAML_NODES,
-            max_depth: 128,
-            enforce_alias_anchor_ratio: false,
-        },
-        duplicate_keys: DuplicateKeyPolicy::LastWins,
-        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-        strict_booleans: true,
-        with_snippet: false,
-    };
-    let outline = serde_saphyr::from_str_with_options(&text, options);
-    outline.map(|Outline(value)| value).map_err(|error| error.to_string())
+    json::parse(&wafp_formats::yaml_to_json(&text)?).map(|Outline(value)| value)
 }
 
 /// Every scalar is a string in it, so no number is out of range.

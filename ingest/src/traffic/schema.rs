@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use percent_encoding::percent_decode_str;
-use serde_json::{Map, Value};
-use wafp_formats::Text;
+use serde_json::{Value, json};
+use wafp_formats::{METHODS, Text, server_path};
 
 use super::outline;
 use crate::input::{Problems, RunPath};
 
-const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
 /// A longer chain of `$ref`s is taken for a cycle.
 const MAX_REFERENCES: usize = 16;
 
@@ -31,7 +30,7 @@ pub fn read(file: &RunPath, problems: &mut Problems) -> Option<Schema> {
         return None;
     };
     let mut schema = Schema::default();
-    schema.bases.extend(root["basePath"].as_str().map(base_path));
+    schema.bases.extend(server_path(&json!({"url": root["basePath"]})));
     schema.add_servers(&root["servers"]);
     for (template, item) in paths.iter().filter(|(key, _)| !key.starts_with("x-")) {
         problems.check(format_args!("{file}, {template}"), schema.add_path(&root, template, item));
@@ -78,25 +77,6 @@ impl Schema {
     }
 
     fn add_servers(&mut self, servers: &Value) {
-        for server in servers.as_array().into_iter().flatten() {
-            let Some(mut url) = server["url"].as_str().map(str::to_owned) else { continue };
-            for (name, variable) in server["variables"].as_object().unwrap_or(&Map::new()) {
-                let text = variable["default"].as_str().unwrap_or_default();
-                // A default that names other variables could make the URL grow without bound.
-                url = url.replace(&format!("{{{name}}}"), &text.replace('{', ""));
-            }
-            let path = match url.split_once("//") {
-                Some((_, rest)) => rest.split_once('/').unwrap_or_default().1,
-                None => url.trim_start_matches('.'),
-            };
-            self.bases.insert(base_path(path));
-        }
+        self.bases.extend(servers.as_array().into_iter().flatten().filter_map(server_path));
     }
-}
-
-fn base_path(path: &str) -> String {
-    path.split('/')
-        .filter(|segment| !segment.is_empty())
-        .flat_map(|segment| ["/", segment])
-        .collect()
 }

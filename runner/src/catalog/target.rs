@@ -199,6 +199,10 @@ impl Target {
         if !schema.contains("://") && self.entry.source.document(schema).is_err() {
             return Err(document.mistake(schema, "schema is no URL, and no text file of the entry"));
         }
+        let file = self.entry.source.document(schema).ok();
+        let exclude = self.spec.exclude.as_deref().unwrap_or_default();
+        crate::schema::check_exclusions(exclude, file.as_ref().map(|file| file.text.as_str()))
+            .map_err(|cause| document.mistake("exclude", cause))?;
         known.extend(from_log.keys().map(String::as_str));
         for step in login.iter().flatten() {
             step.templates()

@@ -62,7 +62,7 @@ impl<'a> Site<'a> {
         stack.probe(gateway, Kind::Fuzzer).await?;
         let (relay, port) = listen(gateway).await?;
         let mut base_url = Url::parse(&format!("http://{gateway}:{port}")).expect("an address");
-        base_url.set_path(target.base_url.path());
+        base_url.set_path(schema.shared_base());
         let schema = Bytes::from(schema.aimed_at(&base_url));
         let (listener, port) = listen(gateway).await?;
         let _server = serve(listener, schema.clone(), agent.clone());
