@@ -8,6 +8,7 @@ mod events;
 mod fuzzers;
 mod input;
 mod logs;
+mod losses;
 mod metrics;
 mod traffic;
 
@@ -20,7 +21,7 @@ use input::{Problems, RunPath};
 pub fn read_run(run: &RunFolder) -> ProcessedRun {
     let root = RunPath::new(&run.path);
     let mut problems = Problems::default();
-    let mut reading = fuzzers::read(&run.metadata, &root.join(layout::FUZZER_DIR), &mut problems);
+    let mut reading = fuzzers::read(&run.metadata, &root, &mut problems);
     let mut events = events::read(&root, &mut problems);
     let logs::Log { failures: mut log_failures, span } = logs::read(&root, &mut problems);
 
@@ -47,7 +48,11 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
         Some(recorded) => recorded.requests() > 0,
         None => reading.tested() || !events.is_empty() || !log_failures.is_empty(),
     };
-    raw.status = Some(status(raw.status, reading.status));
+    raw.status = Some(reading.status);
+    let requests = recorded.map(|recorded| recorded.requests());
+    if losses::check(&run.metadata, &root, requests, &mut problems) {
+        raw.status = Some(Status::Unreadable);
+    }
     // What a closed file holds may be whole, and a count without it would be too low.
     if let Some((place, cause)) = root.refusal() {
         raw.status = Some(Status::Unreadable);
@@ -75,16 +80,5 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
         traffic,
         metrics,
         coverage,
-    }
-}
-
-/// What the runner recorded outranks what a reader infers. But of a fuzzer that exited, the runner
-/// knows only that; its output tells whether it crashed.
-fn status(recorded: Option<Status>, inferred: Status) -> Status {
-    match recorded {
-        // Nothing killed it, so it broke off by itself.
-        Some(Status::Complete) if inferred == Status::Truncated => Status::Crashed,
-        None | Some(Status::Complete | Status::Unknown) => inferred,
-        Some(recorded) => recorded,
     }
 }

@@ -1,4 +1,4 @@
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use wafp_formats::{Case, Failure, Report, Request, Status, Text, Verdict};
 
 /// What a reader made of a fuzzer's output.
@@ -17,6 +17,8 @@ pub struct Reading {
     operation_ids: Vec<OperationId>,
     /// The failures that have a report already, while `list` is [`List::Derived`].
     reported: HashSet<Identity>,
+    /// How many of the reports each round gave, if there were several rounds.
+    reports_per_round: Vec<usize>,
 }
 
 /// Where the reports come from.
@@ -30,6 +32,14 @@ pub enum List {
     Lost,
     /// Nothing is known of the tool's verdicts, so its failures are unknown too.
     NoVerdicts,
+}
+
+impl List {
+    /// Of two rounds together, no more is known than of the less telling one.
+    pub fn joined_with(self, other: Self) -> Self {
+        let by_doubt = [Self::NoVerdicts, Self::Lost, Self::Derived];
+        by_doubt.into_iter().find(|list| [self, other].contains(list)).unwrap_or(Self::Own)
+    }
 }
 
 struct OperationId {
@@ -53,6 +63,7 @@ impl Reading {
             list,
             operation_ids,
             reported,
+            reports_per_round: Vec::new(),
         }
     }
 
@@ -106,13 +117,40 @@ impl Reading {
         Self { status, ..self }
     }
 
-    /// Once concrete paths have become templates, derived reports can turn out to be the same.
+    /// Adds the cases and reports of the next round.
+    pub fn append_round(&mut self, round: Self) {
+        let (cases, reports) = (self.cases.len(), self.reports.len());
+        self.operation_ids.extend(round.operation_ids.into_iter().map(|named| OperationId {
+            id: named.id,
+            case: cases + named.case,
+            report: named.report.map(|report| reports + report),
+        }));
+        self.reports_per_round.push(round.reports.len());
+        self.cases.extend(round.cases);
+        self.reports.extend(round.reports);
+    }
+
+    /// To be called once concrete paths have become templates, since only then can two reports
+    /// turn out to be the same.
     pub fn drop_repeated_reports(&mut self) {
+        let identity =
+            |report: &Report| (report.method.clone(), report.path.clone(), report.result.clone());
         if self.list == List::Derived {
             let mut seen = HashSet::default();
-            self.reports.retain(|report| {
-                seen.insert((report.method.clone(), report.path.clone(), report.result.clone()))
-            });
+            self.reports.retain(|report| seen.insert(identity(report)));
+        } else if !self.reports_per_round.is_empty() {
+            // A tool's own list can hold reports that look alike to us, but not to the tool. So a
+            // round adds those by which it has more of one look than any earlier round had.
+            let mut all = std::mem::take(&mut self.reports).into_iter();
+            let mut seen = HashSet::default();
+            for count in self.reports_per_round.drain(..) {
+                let mut alike = HashMap::<_, usize>::default();
+                self.reports.extend(all.by_ref().take(count).filter(|report| {
+                    let number = alike.entry(identity(report)).or_default();
+                    *number += 1;
+                    seen.insert((identity(report), *number))
+                }));
+            }
         }
     }
 

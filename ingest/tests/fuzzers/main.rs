@@ -3,6 +3,7 @@
 mod captured;
 mod composed;
 mod damaged;
+mod rounds;
 
 use std::path::{Path, PathBuf};
 
