@@ -8,8 +8,15 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use wafp_formats::Lock;
 
-const FILES: [&str; 5] =
-    ["deduplicated_cases.json", "fuzzer.json", "metadata.json", "sentry.json", "target.json"];
+const FILES: [&str; 7] = [
+    "deduplicated_cases.json",
+    "fuzzer.json",
+    "metadata.json",
+    "other_errors.json",
+    "sentry.json",
+    "stacks.json",
+    "target.json",
+];
 const ROW: &str = "Fetching open API from: s\nget | http://h/a |-| 500 | None | oops | curl\n";
 
 /// The exit code, and all that was printed.
@@ -60,7 +67,7 @@ fn a_single_run_keeps_its_name_and_its_own_keys() {
     let metadata = fs::read(folder.path().join("out/mine-3/metadata.json")).unwrap();
     let metadata: Value = serde_json::from_slice(&metadata).unwrap();
     let keys = ["run_id", "mine", "iteration", "format", "status"].map(|key| metadata[key].clone());
-    assert_eq!(keys, [json!(7), json!([1]), json!(3), json!(1), json!("complete")]);
+    assert_eq!(keys, [json!(7), json!([1]), json!(3), json!(2), json!("complete")]);
 }
 
 #[test]

@@ -7,11 +7,11 @@ use std::sync::{Mutex, PoisonError};
 use foldhash::HashMap;
 use wafp_formats::{ProcessedRun, Text};
 
-use crate::answers::Answer;
 use crate::key::Key;
 use crate::operations::Listing;
+use crate::run::{Answer, Explained};
 use crate::sample::Sample;
-use crate::{Findings, Occurrence, Rules, run, service};
+use crate::{Findings, Occurrence, Reason, Rules, run, service};
 
 /// Gathers evidence from runs. Samples and templates are kept once for each service, so that
 /// memory grows only with the occurrences.
@@ -24,27 +24,41 @@ pub struct Collector {
 /// What the runs of one service have in common.
 #[derive(Default)]
 pub(crate) struct Shared {
+    /// By variant of a fault, and by Sentry group.
     pub samples: HashMap<Key, Sample>,
     pub schemas: BTreeSet<Listing>,
     pub fuzzers: BTreeSet<Listing>,
     pub routes: Listing,
-    /// A fault, and the one that the other half of the same occurrence shows more exactly.
+    /// The key of a fault, and the variant that the other half of the same error shows more exactly.
     pub aliases: BTreeSet<(Key, Key)>,
-    /// The faults that the rules have split.
-    pub split: BTreeSet<Key>,
     pub by_group: bool,
 }
 
 /// One run's part of the evidence.
 pub struct Evidence {
     pub(crate) service: Text,
-    pub(crate) occurrences: Vec<Occurrence>,
-    /// The fault of each occurrence. None for an event that is no evidence of one.
-    pub(crate) faults: Vec<Option<Key>>,
+    /// Each with the variant of its fault.
+    pub(crate) occurrences: Vec<(Key, Occurrence)>,
+    pub(crate) others: Vec<Other>,
+    /// The 5xx answers that the join has found no error for. Without a join, all of them.
     pub(crate) answers: Vec<Answer>,
+    pub(crate) explained: Vec<Explained>,
     pub(crate) no_traffic: bool,
-    /// Our runner collected its events and lost none, so no download can be missing.
-    pub(crate) has_all_events: bool,
+    /// It has events, or our runner collected them and lost none. So no download is missing.
+    pub(crate) was_collected: bool,
+    /// Our runner knows that it lost events which the log may not make up for.
+    pub(crate) has_lost_events: bool,
+}
+
+/// A run's errors of one variant of a fault that do not count for one reason.
+pub(crate) struct Other {
+    pub variant: Key,
+    pub reason: Reason,
+    pub count: usize,
+    /// Of the first of them.
+    pub status: Option<u16>,
+    /// Only the first, unless a rule may count them.
+    pub occurrences: Vec<Occurrence>,
 }
 
 impl Collector {
@@ -68,7 +82,6 @@ impl Collector {
         shared.fuzzers.extend(found.fuzzers);
         shared.routes.extend(found.routes);
         shared.aliases.extend(found.aliases);
-        shared.split.extend(found.split);
         shared.by_group |= found.by_group;
         evidence
     }

@@ -19,6 +19,10 @@ impl Key {
         Self(xxh3_64_with_seed(part.as_ref(), self.0) >> (64 - 4 * DIGITS))
     }
 
+    pub fn with_key(self, other: Self) -> Self {
+        self.with(other.0.to_le_bytes())
+    }
+
     pub fn with_number(self, number: Option<u64>) -> Self {
         self.with(number.unwrap_or(0).to_le_bytes())
     }

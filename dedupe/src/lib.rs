@@ -1,19 +1,18 @@
-//! Which events, log failures and answers are the same defect, and which operation a path belongs
-//! to. No I/O.
+//! Which errors the fuzzer caused, which of them are the same defect, and which operation a path
+//! belongs to. No I/O, and no parsing of logs.
 //!
 //! A [`Collector`] reduces each run to its [`Evidence`], in any order and on any thread, and then
-//! joins all evidence into [`Findings`]. A *fault* is what one stack says on its own; a *defect*
-//! is one or more faults, once every run and the user's [`Rules`] have had their say.
+//! joins all evidence into [`Findings`]. A *fault* is what one error says of its place; a *defect*
+//! is one or more faults that failed a request, once every run and the user's [`Rules`] have had
+//! their say.
 
-mod answers;
 mod collector;
 mod fault;
 mod findings;
-pub mod frames;
 mod key;
+mod languages;
 mod message;
 mod operations;
-mod pairing;
 mod rules;
 mod run;
 mod sample;
@@ -21,7 +20,11 @@ mod service;
 mod templates;
 
 pub use collector::{Collector, Evidence};
-pub use findings::{Defect, Findings, Occurrence, Refusal, RunFindings, Service, Source};
+pub use findings::{
+    Change, Counts, Defect, Findings, Occurrence, OtherError, Reason, Refusal, RunFindings,
+    Service, Source, Suggestion,
+};
 pub use rules::{Rules, RulesError};
-pub use service::distinct;
+pub use run::log_shows_failure;
+pub use service::{counts, distinct};
 pub use templates::Templates;

@@ -1,6 +1,6 @@
 //! A message without the values that vary from one request to the next.
 
-const MAX_WORDS: usize = 12;
+pub const MAX_WORDS: usize = 12;
 
 /// The first line, with `*` for whatever is quoted or bracketed, for each word that is not plain
 /// letters, and for all that follows the last colon, where programs usually put their input.
@@ -41,6 +41,11 @@ pub fn shape(message: &str) -> String {
     words.join(" ")
 }
 
+/// Whether anything is left of the message once its values are masked.
+pub fn has_words(message: &str) -> bool {
+    shape(message).contains(char::is_alphabetic)
+}
+
 /// Whether the message only restates a request and its status, as Django and Tornado log at the
 /// level of an error. That is an answer, and no evidence of a fault.
 pub fn is_access_line(message: &str) -> bool {
@@ -48,7 +53,7 @@ pub fn is_access_line(message: &str) -> bool {
     let django = |text| django.contains(&text) || text == "Gateway Timeout";
     let tornado = || {
         let status = message.split(' ').next().and_then(|word| word.parse::<u16>().ok());
-        status.is_some_and(|status| (400..600).contains(&status)) && message.ends_with("ms")
+        status.is_some_and(|status| (400..600).contains(&status)) && message.contains("ms")
     };
     message.split_once(": /").is_some_and(|(reason, _)| django(reason)) || tornado()
 }

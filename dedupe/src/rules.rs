@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::fault::Ownership;
+use crate::fault::{CALLERS, Ownership};
 use crate::key::Key;
 
 #[derive(Clone, Debug, Default)]
@@ -39,9 +39,14 @@ pub(crate) struct DefectRule {
     pub name: Option<String>,
     #[serde(default)]
     pub ignore: bool,
+    /// Makes a defect of an error that would not count.
+    #[serde(default)]
+    pub count: bool,
     #[serde(default)]
     merge: Vec<String>,
     pub split: Option<Split>,
+    /// Which caller a split by caller goes by. The nearest is 1.
+    pub depth: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -81,6 +86,15 @@ impl Rules {
             {
                 return Err(format!("{key} is split, so give other rules to its parts' ids"));
             }
+            if rule.count && rule.ignore {
+                return Err(format!("{key} cannot be both counted and ignored"));
+            }
+            let is_by_caller = rule.split == Some(Split::Caller);
+            if rule.depth.is_some_and(|depth| !is_by_caller || !(1..=CALLERS).contains(&depth)) {
+                return Err(format!(
+                    "{key}: depth is 1 to {CALLERS}, and needs split = \"caller\""
+                ));
+            }
             for member in &rule.merge {
                 let member: Key = member.parse()?;
                 match rules.merged.insert(member, key) {
@@ -110,14 +124,34 @@ impl Rules {
         Ok(rules)
     }
 
-    pub(crate) fn ownership<'a>(&'a self, service: &'a str) -> Ownership<'a> {
+    /// `own` is what the target's entry says is its own.
+    pub(crate) fn ownership<'a>(&'a self, service: &'a str, own: &'a [String]) -> Ownership<'a> {
         let rule = self.services.get(service);
-        let own = rule.map_or(&[][..], |rule| &rule.own);
-        Ownership { service, own, libraries: rule.map_or(&[], |rule| &rule.libraries) }
+        let own = own.iter().chain(rule.iter().flat_map(|rule| &rule.own));
+        let libraries = rule.iter().flat_map(|rule| &rule.libraries);
+        Ownership {
+            service,
+            own: own.map(String::as_str).collect(),
+            libraries: libraries.map(String::as_str).collect(),
+        }
     }
 
-    pub(crate) fn split(&self, key: Key) -> Option<Split> {
-        self.defects.get(&key)?.split
+    /// How the fault is split, and by which caller if by one.
+    pub(crate) fn split(&self, key: Key) -> Option<(Split, usize)> {
+        let rule = self.defects.get(&key)?;
+        Some((rule.split?, rule.depth.unwrap_or(1)))
+    }
+
+    pub(crate) fn splits_by_message(&self) -> bool {
+        self.defects.values().any(|rule| rule.split == Some(Split::Message))
+    }
+
+    pub(crate) fn counts(&self, key: Key) -> bool {
+        self.defects.get(&key).is_some_and(|rule| rule.count)
+    }
+
+    pub(crate) fn counts_any(&self) -> bool {
+        self.defects.values().any(|rule| rule.count)
     }
 
     pub(crate) fn merged_into(&self, key: Key) -> Key {

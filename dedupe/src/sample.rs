@@ -1,8 +1,9 @@
-//! What is kept to show a defect: the same sample whatever order the runs come in.
+//! What is kept to show a fault: the same sample whatever order the runs come in.
 
 use wafp_formats::{Exception, MASK, Request, Text};
 
 use crate::Source;
+use crate::fault::Call;
 use crate::key::Key;
 
 const MAX_REQUESTS: usize = 3;
@@ -10,13 +11,14 @@ const MAX_REQUESTS: usize = 3;
 #[derive(Clone, Debug)]
 pub struct Sample {
     pub shown: Shown,
+    pub traits: Traits,
     pub requests: Vec<Request>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Shown {
     /// The lowest is kept: events first, then short titles, then by the run's name.
-    pub rank: (Source, usize, Text),
+    pub rank: (Source, usize, Text, Key),
     pub title: String,
     pub location: String,
     pub why: String,
@@ -26,11 +28,26 @@ pub struct Shown {
     pub stack: Vec<Exception>,
 }
 
+/// What rules and suggestions tell faults apart by.
+#[derive(Clone, Debug, Default)]
+pub struct Traits {
+    /// The id of its defect, unless the other runs or the rules say otherwise.
+    pub key: Key,
+    pub call: Option<Call>,
+    /// The nearest first.
+    pub callers: Vec<Call>,
+    pub kind: Text,
+    pub shape: String,
+    pub has_stack: bool,
+    /// The deepest cause's line, type and message, if a library raised it.
+    pub library_error: Option<Key>,
+}
+
 impl Sample {
     pub fn absorb(&mut self, other: Sample) {
         self.add_requests(&other.requests);
         if other.shown.rank < self.shown.rank {
-            self.shown = other.shown;
+            (self.shown, self.traits) = (other.shown, other.traits);
         }
     }
 

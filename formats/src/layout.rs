@@ -28,6 +28,8 @@ pub const EVENTS: &str = "sentry.json";
 pub const LOG_FAILURES: &str = "target.json";
 /// WAFP's name for [`LOG_FAILURES`].
 pub const WAFP_LOG_FAILURES: &str = "failures.json";
+pub const OTHER_ERRORS: &str = "other_errors.json";
+pub const STACKS: &str = "stacks.json";
 pub const TRAFFIC: &str = "traffic.json";
 pub const USER_METRICS: &str = "user_metrics.json";
 pub const COVERAGE: &str = "coverage.json";

@@ -14,7 +14,7 @@ mod filter;
 pub mod layout;
 pub mod lcov;
 mod lock;
-mod memo;
+mod masking;
 mod metadata;
 mod metrics;
 mod name;
@@ -25,6 +25,8 @@ mod repeats;
 mod request;
 mod run_record;
 mod runs;
+mod secrets;
+mod stack;
 mod traffic;
 mod url;
 mod whole;
@@ -33,7 +35,7 @@ mod yaml;
 pub use case::{Case, ErrorKind, Failure, Report, SkipKind, Verdict};
 pub use coverage::{Coverage, FileCoverage, Point, Reach, Tally};
 pub use error::{AtPath, FileError};
-pub use event::{Event, EventSummary, Exception, Frame, LogFailure, Stacktrace};
+pub use event::{Escape, Event, EventSummary, Level, LoggedError, OtherErrors};
 pub use exchange::{Exchange, ExchangeError, ResponseStart};
 pub use filter::{Filter, Unmatched};
 pub use lock::Lock;
@@ -43,14 +45,16 @@ pub use name::Name;
 pub use openapi::{METHODS, server_path};
 pub use processed::ProcessedRun;
 pub use reader::Reader;
-pub use request::{MASK, Request, describes_connection, is_secret, mask_secrets};
+pub use request::{Request, describes_connection};
 pub use run_record::{
     Build, Builds, EventCounts, FuzzerSettings, Hardware, Images, Login, RUNNER_FORMAT,
     RecordedBudget, RecordedLimits, RecordedOptions, RecordedTargetInfo, Round, RunRecord, Usage,
     Usages, Versions,
 };
 pub use runs::{Found, RunFolder, Stage, find_runs};
-pub use traffic::{Answers, KeptRequest, Moment, Operation, Recorded, Traffic};
+pub use secrets::{MASK, is_secret, mask_code, mask_message, mask_secrets};
+pub use stack::{Exception, Frame, Handler, Stack, Stacktrace};
+pub use traffic::{Answers, KeptRequest, Moment, Operation, Recorded, Traffic, has_failed};
 pub use url::{path_and_query, path_of, target_of};
 pub use yaml::yaml_to_json;
 

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::{AtPath, FileError, Name, RunRecord, whole};
 
 /// The version of the processed files that this release writes.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// What was recorded when the run was made. WAFP writes the first four keys.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -10,9 +10,10 @@ use serde::de::DeserializeOwned;
 use crate::atomic::StagedDir;
 use crate::metadata::read_json;
 use crate::runs::stage_of;
+use crate::stack::Stacks;
 use crate::{
-    AtPath, Case, Coverage, Event, FORMAT, FileError, LogFailure, ProcessedMetadata, Report,
-    RunFolder, Stage, Traffic, UserMetrics, layout, memo, repeats,
+    AtPath, Case, Coverage, Event, Exception, FORMAT, FileError, LoggedError, OtherErrors,
+    ProcessedMetadata, Report, RunFolder, Stage, Traffic, UserMetrics, layout, repeats,
 };
 
 #[derive(Clone, Debug)]
@@ -21,7 +22,9 @@ pub struct ProcessedRun {
     pub cases: Vec<Case>,
     pub reports: Vec<Report>,
     pub events: Vec<Event>,
-    pub log_failures: Vec<LogFailure>,
+    /// The traces that the log itself does not show to be harmless.
+    pub log_failures: Vec<LoggedError>,
+    pub other_errors: OtherErrors,
     /// Absent if the run has neither a schema nor recorded traffic.
     pub traffic: Option<Traffic>,
     pub metrics: UserMetrics,
@@ -30,7 +33,7 @@ pub struct ProcessedRun {
 }
 
 impl ProcessedRun {
-    /// Reads a run that we or WAFP processed.
+    /// Reads a run that we or WAFP processed, as it was stored. `ingest` brings an older one up to date.
     pub fn read(run: &RunFolder) -> Result<Self, FileError> {
         let path = run.path.join(layout::METADATA);
         let mut metadata: ProcessedMetadata = read_json(&path)?;
@@ -55,8 +58,7 @@ impl ProcessedRun {
         } else {
             layout::LOG_FAILURES
         };
-        let cases: Vec<Case> =
-            read_long_list(&run.path.join(layout::CASES), lenient, repeats::cases)?;
+        let cases = read_cases(&run.path.join(layout::CASES), lenient)?;
         let reports: Vec<Report> = read_list(&run.path.join(layout::REPORTS), lenient)?;
         if lenient {
             let failures = cases.iter().filter_map(Case::failure).count() as u64;
@@ -65,16 +67,42 @@ impl ProcessedRun {
             metadata.failures = has(layout::CASES).then_some(failures);
             metadata.reports = has(layout::REPORTS).then(|| listed.fold(0, u64::saturating_add));
         }
-        Ok(Self {
+        let is_current = metadata.format == Some(FORMAT);
+        let mut processed = Self {
             metadata,
             cases,
             reports,
-            events: read_long_list(&run.path.join(layout::EVENTS), lenient, repeats::events)?,
-            log_failures: read_long_list(&run.path.join(log_name), lenient, repeats::log_failures)?,
+            events: read_list(&run.path.join(layout::EVENTS), lenient)?,
+            log_failures: read_list(&run.path.join(log_name), lenient)?,
+            other_errors: OtherErrors::default(),
             traffic: read_if_present(&run.path.join(layout::TRAFFIC))?,
             metrics: read_if_present(&run.path.join(layout::USER_METRICS))?.unwrap_or_default(),
             coverage: read_if_present(&run.path.join(layout::COVERAGE))?,
-        })
+        };
+        if is_current {
+            processed.other_errors = read_json(&run.path.join(layout::OTHER_ERRORS))?;
+            let path = run.path.join(layout::STACKS);
+            let stacks: Stacks = read_json(&path)?;
+            stacks
+                .fill_in(processed.exceptions_mut())
+                .map_err(|cause| FileError::new(path, cause))?;
+        }
+        Ok(processed)
+    }
+
+    fn exceptions(&self) -> impl Iterator<Item = &Exception> {
+        let events = self.events.iter().chain(&self.other_errors.events);
+        let logged = self.log_failures.iter().chain(&self.other_errors.logged);
+        events
+            .flat_map(|it| it.exceptions.iter().flatten())
+            .chain(logged.flat_map(|it| &it.exceptions))
+    }
+
+    pub fn exceptions_mut(&mut self) -> impl Iterator<Item = &mut Exception> {
+        let events = self.events.iter_mut().chain(&mut self.other_errors.events);
+        let logged = self.log_failures.iter_mut().chain(&mut self.other_errors.logged);
+        let sent = events.flat_map(|it| it.exceptions.iter_mut().flatten());
+        sent.chain(logged.flat_map(|it| &mut it.exceptions))
     }
 
     /// Puts the run in `folder`'s place, whole or not at all.
@@ -90,6 +118,8 @@ impl ProcessedRun {
         files.write_list(layout::REPORTS, &self.reports)?;
         files.write_list(layout::EVENTS, &self.events)?;
         files.write_list(layout::LOG_FAILURES, &self.log_failures)?;
+        files.write(layout::OTHER_ERRORS, &self.other_errors)?;
+        files.write(layout::STACKS, &Stacks::of(self.exceptions()))?;
         if let Some(traffic) = &self.traffic {
             files.write(layout::TRAFFIC, traffic)?;
         }
@@ -127,14 +157,10 @@ fn read_list<T: DeserializeOwned>(path: &Path, may_be_absent: bool) -> Result<Ve
 }
 
 /// If the fast way fails for any reason, the plain one reads the file or says what is wrong.
-fn read_long_list<T: DeserializeOwned>(
-    path: &Path,
-    may_be_absent: bool,
-    fast: fn(&[u8]) -> Option<Vec<T>>,
-) -> Result<Vec<T>, FileError> {
+fn read_cases(path: &Path, may_be_absent: bool) -> Result<Vec<Case>, FileError> {
     fs::read(path)
         .ok()
-        .and_then(|json| fast(&json))
+        .and_then(|json| repeats::cases(&json))
         .map_or_else(|| read_list(path, may_be_absent), Ok)
 }
 
@@ -158,7 +184,7 @@ impl Files<'_> {
 
     fn write_list<T: Serialize>(&self, name: &str, list: &[T]) -> Result<(), FileError> {
         let entry = |item: &T, file: &mut _| Ok(serde_json::to_writer(file, item)?);
-        self.create(name, |file| memo::while_writing(list, |list| write_entries(list, file, entry)))
+        self.create(name, |file| write_entries(list, file, entry))
     }
 
     fn create(

@@ -1,16 +1,11 @@
 //! A failure's request, as it is kept in processed runs: bounded, and with credentials masked.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::Text;
-
-/// What stands in for a credential. Sentry and Schemathesis use the same word.
-pub const MASK: &str = "[Filtered]";
+use crate::{MASK, Text, is_secret, mask_secrets};
 
 const MAX_TARGET_BYTES: usize = 16 << 10;
 const MAX_BODY_BYTES: usize = 16 << 10;
@@ -113,69 +108,6 @@ pub fn describes_connection(name: &str, value: &str) -> bool {
     }
 }
 
-/// How the name of a header, parameter or field ends if its value is a credential.
-const SECRETS: [&str; 16] = [
-    "auth",
-    "authentication",
-    "authorization",
-    "cookie",
-    "credential",
-    "credentials",
-    "csrf",
-    "jwt",
-    "passphrase",
-    "passwd",
-    "password",
-    "secret",
-    "session",
-    "signature",
-    "token",
-    "xsrf",
-];
-/// The keys that are credentials.
-const KEYS: [&str; 8] =
-    ["access", "api", "app", "auth", "functions", "private", "secret", "subscription"];
-
-/// Whether the value of a header, parameter or field of this name is a credential.
-pub fn is_secret(name: &str) -> bool {
-    fn without<'a>(name: &'a [u8], end: &str) -> Option<&'a [u8]> {
-        let (rest, found) = name.split_at(name.len().checked_sub(end.len())?);
-        found.eq_ignore_ascii_case(end.as_bytes()).then_some(rest)
-    }
-    let ends_in = |name, ends: &[&str]| ends.iter().any(|end| without(name, end).is_some());
-    // Rails and PHP nest the fields of a form: `user[password]`.
-    let name = name.as_bytes();
-    let name = without(name, "]").or_else(|| without(name, "%5D")).unwrap_or(name);
-    let is_pair = |firsts: &[&str], last| match without(name, last) {
-        Some([rest @ .., b'-' | b'_'] | rest) => ends_in(rest, firsts),
-        None => false,
-    };
-    ends_in(name, &SECRETS) || is_pair(&KEYS, "key") || is_pair(&["session"], "id")
-}
-
-/// Masks the credentials in a query, a form (also multipart) or JSON, and leaves all else as it is.
-pub fn mask_secrets(text: &str) -> Cow<'_, str> {
-    /// What follows a name, up to the end of its value.
-    static VALUE: LazyLock<Regex> = LazyLock::new(|| {
-        let in_form = r#"=([^& \r\n"]+)"#;
-        let in_json = r#"" *: *"((?:[^"\\]|\\.)+)"#;
-        let in_part = r#""\r\n(?:[^\r\n]+\r\n){0,4}\r\n([^\r]+)"#;
-        Regex::new(&format!("^(?:{in_form}|{in_json}|{in_part})")).expect("a valid pattern")
-    });
-    let (mut masked, mut done) = (String::new(), 0);
-    for at in memchr::memchr2_iter(b'=', b'"', text.as_bytes()) {
-        if at > done
-            && is_secret(&text[done..at])
-            && let Some(found) = VALUE.captures(&text[at..])
-            && let Some(value) = found.iter().flatten().last()
-        {
-            masked.extend([&text[done..at + value.start()], MASK]);
-            done = at + value.end();
-        }
-    }
-    if done == 0 { text.into() } else { (masked + &text[done..]).into() }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -192,36 +124,10 @@ mod tests {
     }
 
     #[test]
-    fn the_end_of_a_name_tells_a_credential() {
-        for name in ["X-Auth", "csrfToken", "apikey", "API_KEY", "JSESSIONID", "é-session-id"] {
-            assert!(is_secret(name), "{name}");
-        }
-        for name in ["", "author", "key", "sort_key", "api__key", "id", "tokens", "é"] {
-            assert!(!is_secret(name), "{name}");
-        }
-        assert_eq!(mask_secrets("token=&auth=token=é&a=b"), "token=&auth=[Filtered]&a=b");
-    }
-
-    #[test]
-    fn a_nested_field_of_a_form_is_masked() {
-        assert_eq!(
-            mask_secrets("user[password]=s3&user%5Bapi_key%5d=s3&user[name]=ann"),
-            "user[password]=[Filtered]&user%5Bapi_key%5d=[Filtered]&user[name]=ann"
-        );
-    }
-
-    #[test]
     fn a_fuzzed_connection_header_is_sent_again() {
         let headers = [("Host", "a"), ("Transfer-Encoding", "Chunked"), ("Transfer-Encoding", "x")];
         let request = Request::new("GET", "/", headers, b"");
         assert!(request.portable_headers().eq([("Transfer-Encoding", "x")]));
-    }
-
-    #[test]
-    fn a_multipart_field_is_masked() {
-        let part = |name, value| format!("--b\r\nA: b; name=\"{name}\"\r\nC: d\r\n\r\n{value}\r\n");
-        let form = part("password", "s3") + &part("user", "ann");
-        assert_eq!(mask_secrets(&form), part("password", MASK) + &part("user", "ann"));
     }
 
     #[test]

@@ -74,7 +74,19 @@ pub struct Recorded {
     pub classes: String,
     /// For each request, the milliseconds since the one before it or the start of the run.
     pub gaps_ms: Vec<u32>,
-    /// Every request that got a 5xx or no answer, in order.
+    /// For each request, its status, or 0 for no answer. Format 1 lacks this and the next three.
+    #[serde(default)]
+    pub statuses: Vec<u16>,
+    /// For each request, the microseconds into the run at which it began.
+    #[serde(default)]
+    pub starts_us: Vec<i64>,
+    /// For each request, the microseconds until its answer ended.
+    #[serde(default)]
+    pub latencies_us: Vec<u64>,
+    /// For each request, its method, a space, and the start of its path.
+    #[serde(default)]
+    pub request_lines: Vec<Text>,
+    /// Every request that [failed](has_failed), in order.
     pub failures: Vec<KeptRequest>,
     /// Accepted requests that may have set up the state behind a failure, in order.
     pub writes: Vec<KeptRequest>,
@@ -85,6 +97,8 @@ impl Recorded {
     pub const FIRST_WRITES: usize = 1000;
     /// Of later ones, this many before each failure that keeps its response.
     pub const WRITES_BEFORE_FAILURE: usize = 20;
+    /// How much of a path is in [`Recorded::request_lines`].
+    pub const PATH_BYTES: usize = 200;
 
     pub fn requests(&self) -> u64 {
         self.classes.len() as u64
@@ -110,6 +124,13 @@ impl Recorded {
     pub fn time_after(&self, count: u64) -> f64 {
         self.times().nth(count as usize).unwrap_or(f64::INFINITY)
     }
+}
+
+/// Whether a request got a 5xx, no answer, or an answer that the target broke off.
+pub fn has_failed(status: Option<u16>, error: Option<ExchangeError>) -> bool {
+    use ExchangeError::{Closed, NotHttp, Reset};
+    let is_broken_off = matches!(error, Some(Closed | Reset | NotHttp));
+    is_broken_off || status.is_none_or(|status| (500..600).contains(&status))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -9,18 +9,23 @@ pub fn unix_seconds(time: Timestamp) -> f64 {
     time.as_duration().as_secs_f64()
 }
 
-/// `service_times` and `log_span` (the first and last time in the target's log) are Unix seconds.
+/// The times of the service's failures and of its other errors are Unix seconds, and so is
+/// `log_span`, the first and last time in its log.
 pub fn align(
     metadata: &Metadata,
     reading: &mut Reading,
-    service_times: Vec<&mut Option<f64>>,
+    failure_times: Vec<&mut Option<f64>>,
+    other_times: Vec<&mut Option<f64>>,
     log_span: Option<(f64, f64)>,
 ) {
     let start = metadata.started_at.map(unix_seconds).or(reading.started).or_else(|| {
-        estimate_start(service_times.iter().filter_map(|time| **time), log_span, metadata.duration)
+        estimate_start(failure_times.iter().filter_map(|time| **time), log_span, metadata.duration)
     });
-    for time in service_times {
-        *time = time.zip(start).map(|(time, start)| rounded(time - start));
+    for time in failure_times {
+        *time = since(*time, start);
+    }
+    for time in other_times {
+        *time = since(*time, start);
     }
     let tool_zero = match reading.started {
         Some(_) => start.unwrap_or(0.0),
@@ -51,6 +56,11 @@ fn estimate_start(
     let end = failures.clone().chain(log_end).reduce(f64::max)?;
     let start = duration.map(|duration| end - duration).into_iter().chain(service_start);
     failures.chain(start.reduce(f64::max)).reduce(f64::min)
+}
+
+/// To the microsecond, which tells apart the requests of a fast fuzzer.
+fn since(time: Option<f64>, start: Option<f64>) -> Option<f64> {
+    Some(((time? - start?) * 1e6).round() / 1e6)
 }
 
 /// To the millisecond. A clock of whole seconds can put a time just before the start.

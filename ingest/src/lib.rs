@@ -7,35 +7,52 @@ mod coverage;
 mod events;
 mod fuzzers;
 mod input;
+mod languages;
 mod logs;
 mod losses;
 mod metrics;
 mod traffic;
+mod upgrade;
 
-use wafp_formats::{FORMAT, ProcessedMetadata, ProcessedRun, RunFolder, Status, layout};
+use wafp_dedupe::log_shows_failure;
+use wafp_formats::{
+    Event, FORMAT, FileError, LoggedError, OtherErrors, ProcessedMetadata, ProcessedRun, RunFolder,
+    Stage, Status, layout,
+};
 
 #[cfg(fuzzing)]
 pub use input::json;
 use input::{Problems, RunPath};
 
+/// A raw or a processed run, of any format, in the present one.
+pub fn open_run(run: &RunFolder) -> Result<ProcessedRun, FileError> {
+    if run.stage == Stage::Raw {
+        return Ok(read_run(run));
+    }
+    let mut processed = ProcessedRun::read(run)?;
+    if processed.metadata.format != Some(FORMAT) {
+        upgrade::upgrade(&mut processed);
+    }
+    Ok(processed)
+}
+
 pub fn read_run(run: &RunFolder) -> ProcessedRun {
     let root = RunPath::new(&run.path);
     let mut problems = Problems::default();
     let mut reading = fuzzers::read(&run.metadata, &root, &mut problems);
-    let mut events = events::read(&root, &mut problems);
-    let logs::Log { failures: mut log_failures, span } = logs::read(&root, &mut problems);
+    let events = events::read(&root, &mut problems);
+    let log = logs::read(&root, run.metadata.record.log_pattern.as_deref(), &mut problems);
+    let (mut events, mut logged, mut other_errors) = (events, log.errors, OtherErrors::default());
+    other_errors.events = events.extract_if(.., |it| events::is_left_out_by_wafp(it)).collect();
+    other_errors.logged = logged.extract_if(.., |it| !log_shows_failure(it)).collect();
 
     let mut raw = run.metadata.clone();
     let traffic = traffic::read(&root, &mut raw, &mut reading, &mut problems);
-
-    let event_times = events.iter_mut().map(|event| &mut event.time);
-    let log_times = log_failures.iter_mut().map(|failure| &mut failure.time);
-    clock::align(&raw, &mut reading, event_times.chain(log_times).collect(), span);
+    let failure_times = times(&mut events, &mut logged);
+    let other_times = times(&mut other_errors.events, &mut other_errors.logged);
+    clock::align(&raw, &mut reading, failure_times, other_times, log.span);
 
     let recorded = traffic.as_ref().and_then(|traffic| traffic.recorded.as_ref());
-    if let Some(recorded) = recorded {
-        logs::name_from_traffic(&mut log_failures, recorded);
-    }
     if let Some(lost @ 1..) = raw.lost_events() {
         let cause = format_args!("{lost} of the service's Sentry events were lost during the run");
         problems.add(layout::METADATA, cause);
@@ -46,11 +63,12 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
 
     let tested = match recorded {
         Some(recorded) => recorded.requests() > 0,
-        None => reading.tested() || !events.is_empty() || !log_failures.is_empty(),
+        None => reading.tested() || !events.is_empty() || !logged.is_empty(),
     };
     raw.status = Some(reading.status);
     let requests = recorded.map(|recorded| recorded.requests());
-    if losses::check(&run.metadata, &root, requests, &mut problems) {
+    let has_losses = losses::check(&run.metadata, &root, requests, &mut problems);
+    if has_losses || (log.is_unreadable && events.is_empty()) {
         raw.status = Some(Status::Unreadable);
     }
     // What a closed file holds may be whole, and a count without it would be too low.
@@ -71,14 +89,22 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
         processed_files: Vec::new(),
         problems: problems.into_sentences(),
     };
-    ProcessedRun {
+    let mut processed = ProcessedRun {
         metadata,
         cases: reading.cases,
         reports: reading.reports,
         events,
-        log_failures,
+        log_failures: logged,
+        other_errors,
         traffic,
         metrics,
         coverage,
-    }
+    };
+    processed.mask();
+    processed
+}
+
+fn times<'a>(events: &'a mut [Event], logged: &'a mut [LoggedError]) -> Vec<&'a mut Option<f64>> {
+    let of_events = events.iter_mut().map(|event| &mut event.time);
+    of_events.chain(logged.iter_mut().map(|error| &mut error.time)).collect()
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use wafp_dedupe::{Collector, Occurrence, Rules};
-use wafp_formats::{FileError, ProcessedRun, RunFolder, Stage};
+use wafp_formats::{FileError, RunFolder};
 
 use crate::index::Index;
 use crate::setup::{Creators, Setup};
@@ -28,10 +28,7 @@ pub struct Harvest {
 pub fn harvest(folders: &[RunFolder], rules: Rules, on_run: impl Fn() + Sync) -> Harvest {
     let collector = Collector::new(rules);
     let read = |folder: &RunFolder| {
-        let processed = match folder.stage {
-            Stage::Raw => wafp_ingest::read_run(folder),
-            Stage::Processed => ProcessedRun::read(folder)?,
-        };
+        let processed = wafp_ingest::open_run(folder)?;
         let metadata = &processed.metadata;
         let is_unreadable = metadata.status() == wafp_formats::Status::Unreadable;
         let cause = is_unreadable.then(|| metadata.problems.first().cloned().unwrap_or_default());

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use wafp_dedupe::Rules;
-use wafp_formats::{AtPath, Name, ProcessedRun, RunFolder, Stage};
+use wafp_formats::{AtPath, Name, RunFolder};
 use wafp_reports::{Options, Summary};
 
 use crate::folders::ensure_outside;
@@ -46,10 +46,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let bar = terminal::progress_bar(found.runs.len(), "runs");
     let read = |run: &RunFolder| {
         bar.inc(1);
-        match run.stage {
-            Stage::Raw => Ok(wafp_ingest::read_run(run)),
-            Stage::Processed => ProcessedRun::read(run),
-        }
+        wafp_ingest::open_run(run)
     };
     let options = Options { baseline: args.baseline, exclude_crashed: args.exclude_crashed, rules };
     let report = wafp_reports::report(&found, &read, &options, &args.out);

@@ -70,8 +70,6 @@ impl Run {
             events: vec![],
             tracebacks: vec![],
             traffic: None,
-            metrics: Default::default(),
-            coverage: None,
         }
     }
 
@@ -221,10 +219,6 @@ fn fuzz(
     };
     let found: Vec<usize> = (0..defects).filter(is_found).collect();
     for &defect in &found {
-        let first = seconds * random.f64().powi(2);
-        for _ in 0..events.div_ceil(found.len()) {
-            run = run.finding(defect, first + (seconds - first) * random.f64());
-        }
         run = run.reporting(&format!("/things{defect}/{{id}}"), "server_error", 500);
     }
     for (kind, status) in
@@ -241,15 +235,27 @@ fn fuzz(
             operation,
             if !is_valid {
                 '4'
-            } else if (found.contains(&operation) || operation > 36) && random.bool() {
+            } else if operation > 36 && random.bool() {
                 '5'
             } else {
                 '2'
             },
         )
     };
-    let requests: Vec<_> =
+    let mut requests: Vec<_> =
         (0..(events as f64 * (1.0 + 2.0 * skill)) as usize + 50).map(request).collect();
+    for &defect in &found {
+        let first = (requests.len() as f64 * random.f64().powi(2)) as usize;
+        for _ in 0..events.div_ceil(found.len()) {
+            requests.insert(random.usize(first..=requests.len()), (defect, '5'));
+        }
+    }
+    let gap_ms = (1e3 * seconds / requests.len() as f64) as u32;
+    for (number, (operation, class)) in (1..).zip(&requests) {
+        if *class == '5' && found.contains(operation) {
+            run = run.finding(*operation, f64::from(number * gap_ms + 1) / 1e3);
+        }
+    }
     run.cases.extend(requests.iter().map(|(operation, _)| {
         json!({"method": "POST", "path": format!("/things{operation}/{{id}}"), "result": {"type": "pass"}, "status": 200})
     }));
@@ -257,7 +263,6 @@ fn fuzz(
         "language": "Python", "framework": "Flask 3.1", "schema_version": "OpenAPI 3.0.3",
         "schema_origin": "generated", "validates_input": target.is_multiple_of(3),
     });
-    let gap_ms = (1e3 * seconds / requests.len() as f64) as u32;
     let status = if random.u8(..50) == 0 { "truncated" } else { "complete" };
     run.logging()
         .recording(&requests, gap_ms)

@@ -1,115 +1,150 @@
 //! Which frame of a chain is to blame, as far as its stacks tell.
 
-use foldhash::HashMap;
-use wafp_formats::{Exception, Frame};
+use std::rc::Rc;
 
-use super::helpers::{is_accident, named_helpers_caller, python_source, raises};
-use super::middleware::is_middleware;
-use super::names::{file, function, short_kind};
-use super::{Basis, Ownership};
+use foldhash::HashMap;
+use wafp_formats::Exception;
+
+use super::Basis;
+use super::calls::{Call, Owner, Ownership};
+use super::helpers::{named_helpers_caller, raises, source};
+use super::middleware::innermost_at_work;
+use super::names::function;
+use crate::key::Key;
+use crate::languages;
 
 /// How often a function must be on a stack to be part of a recursion. Python prints no more.
 const RECURSIVE: usize = 3;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Blame {
     pub(super) basis: Basis,
-    /// Indices into the chain and into that exception's frames.
+    /// An index into the chain.
     pub exception: usize,
-    pub frame: usize,
+    /// That exception's calls, and the one to blame.
+    pub calls: Rc<[Call]>,
+    pub at: usize,
+    /// The same for chains with the same stacks.
+    pub stacks: Key,
 }
 
 /// A run repeats a few stacks many times and shares them, so each chain is looked at once.
 pub struct Blames<'a> {
     pub ownership: Ownership<'a>,
+    calls: HashMap<usize, Rc<[Call]>>,
     known: HashMap<Vec<Traits>, Option<Blame>>,
     key: Vec<Traits>,
 }
 
-/// All of an exception that decides the blame: its frames, which outlive [`Blames`], and whether it
-/// is an overflow or an accident.
-type Traits = (*const [Frame], bool, bool);
+/// All of an exception that decides the blame: the address of its stack, which outlives [`Blames`],
+/// and whether it is an overflow or an accident.
+type Traits = (Option<usize>, bool, bool);
+
+/// An exception with its calls.
+struct Raised<'a> {
+    exception: &'a Exception,
+    calls: Rc<[Call]>,
+}
+
+type Eligible<'a> = &'a dyn Fn(&Call) -> bool;
 
 impl<'a> Blames<'a> {
     pub fn new(ownership: Ownership<'a>) -> Self {
-        Self { ownership, known: HashMap::default(), key: Vec::new() }
+        Self { ownership, calls: HashMap::default(), known: HashMap::default(), key: Vec::new() }
+    }
+
+    pub fn calls(&mut self, exception: &'a Exception) -> Rc<[Call]> {
+        let Some(stack) = &exception.stacktrace else { return Rc::default() };
+        self.calls
+            .entry(stack.address())
+            .or_insert_with(|| self.ownership.calls(stack).into())
+            .clone()
     }
 
     pub(super) fn of(&mut self, chain: &'a [Exception]) -> Option<Blame> {
         self.key.clear();
-        let traits =
-            |it: &Exception| (std::ptr::from_ref(it.frames()), is_overflow(it), is_accident(it));
-        self.key.extend(chain.iter().map(traits));
+        self.key.extend(chain.iter().map(|exception| {
+            let language = languages::of(exception);
+            let address = exception.stacktrace.as_ref().map(|stack| stack.address());
+            (address, language.is_overflow(exception), language.is_accident(exception))
+        }));
         if let Some(known) = self.known.get(&self.key) {
-            return *known;
+            return known.clone();
         }
-        *self.known.entry(self.key.clone()).or_insert(blame(chain, &self.ownership))
+        let chain = Vec::from_iter(
+            chain.iter().map(|exception| Raised { exception, calls: self.calls(exception) }),
+        );
+        let blame = blame(&chain).map(|(basis, exception, at)| {
+            let calls = chain[exception].calls.clone();
+            Blame { basis, exception, stacks: telling_frames(&chain, &calls[..=at]), calls, at }
+        });
+        self.known.entry(self.key.clone()).or_insert(blame).clone()
     }
 }
 
-fn blame(chain: &[Exception], ownership: &Ownership) -> Option<Blame> {
-    let own = |frame: &Frame| ownership.owns(frame);
-    let installed = |frame: &Frame| frame.package.is_some();
-    let recursion = |eligible: &dyn Fn(&Frame) -> bool| {
-        let exception = chain.iter().position(is_overflow)?;
-        let frame = recursive_frame(chain[exception].frames(), eligible)?;
-        Some(Blame { basis: Basis::Recursion, exception, frame })
+/// A hash of the frames that rules and suggestions go by: the service's on the way to the blamed
+/// one, and the innermost of all.
+fn telling_frames(chain: &[Raised], to_blamed: &[Call]) -> Key {
+    let own = to_blamed.iter().rev().skip(1).filter(|call| call.is_own()).take(super::CALLERS * 2);
+    let telling = own.chain(to_blamed.last()).chain(chain[0].calls.last());
+    telling.fold(Key::default(), |key, call| {
+        key.with(&*call.whole_file).with(&*call.file).with_number(call.frame.line_no)
+    })
+}
+
+/// The basis, and the indices of the exception and of its call.
+fn blame(chain: &[Raised]) -> Option<(Basis, usize, usize)> {
+    let installed = |call: &Call| call.owner == Owner::Package;
+    let recursion = |eligible: Eligible| {
+        let is_overflow = |it: &Raised| languages::of(it.exception).is_overflow(it.exception);
+        let place = chain.iter().position(is_overflow)?;
+        Some((Basis::Recursion, place, recursive_call(&chain[place].calls, eligible)?))
     };
-    let line = |basis, eligible: &dyn Fn(&Frame) -> bool| {
-        let (exception, frame) = failing_line(chain, eligible)?;
-        Some(match named_helpers_caller(&chain[exception], frame, eligible) {
-            Some(frame) => Blame { basis: Basis::HelpersCaller, exception, frame },
-            None => {
-                Blame { basis, exception, frame: past_built_in(chain[exception].frames(), frame) }
-            }
+    let line = |basis, eligible: Eligible| {
+        let (place, at) = failing_line(chain, eligible)?;
+        let Raised { exception, calls } = &chain[place];
+        Some(match named_helpers_caller(exception, calls, at, eligible) {
+            Some(caller) => (Basis::HelpersCaller, place, caller),
+            None if languages::of(exception).is_built_in(calls, at) => (basis, place, at - 1),
+            None => (basis, place, at),
         })
     };
     let library = || {
-        chain.iter().enumerate().find_map(|(exception, raised)| {
-            let frame = raised.frames().iter().rposition(is_raising_place)?;
-            Some(Blame { basis: Basis::LibraryLine, exception, frame })
+        chain.iter().enumerate().find_map(|(place, raised)| {
+            Some((Basis::LibraryLine, place, raised.calls.iter().rposition(is_raising_place)?))
         })
     };
-    recursion(&own)
-        .or_else(|| line(Basis::OwnLine, &own))
+    recursion(&Call::is_own)
+        .or_else(|| line(Basis::OwnLine, &Call::is_own))
         .or_else(|| recursion(&installed))
         .or_else(|| line(Basis::PackageLine, &installed))
         .or_else(|| recursion(&|_| true))
         .or_else(library)
 }
 
-fn is_overflow(exception: &Exception) -> bool {
-    let value = exception.value.as_deref().unwrap_or_default();
-    matches!(short_kind(exception), "RecursionError" | "StackOverflowError" | "SystemStackError")
-        || value.starts_with("Maximum call stack size")
-        || value.starts_with("stack overflow")
-}
-
 /// Where the stack happens to run out is chance, and so is where the cycle was entered. The
 /// cycle's first function by name is neither. Decorators come last, since cycles share them.
-fn recursive_frame(frames: &[Frame], eligible: &dyn Fn(&Frame) -> bool) -> Option<usize> {
+fn recursive_call(calls: &[Call], eligible: Eligible) -> Option<usize> {
     let mut seen = HashMap::default();
-    for (at, frame) in frames.iter().enumerate().filter(|(_, frame)| eligible(frame)) {
-        seen.entry((frame.file(), frame.function.as_deref())).or_insert((at, 0)).1 += 1;
+    for (at, call) in calls.iter().enumerate().filter(|(_, call)| eligible(call)) {
+        seen.entry((call.frame.file(), &call.frame.function)).or_insert((at, 0)).1 += 1;
     }
     let repeated = seen.into_values().filter(|(_, count)| *count >= RECURSIVE);
     repeated.map(|(at, _)| at).min_by_key(|at| {
-        let name = function(&frames[*at]);
+        let name = function(&calls[*at].frame);
         let incidental = name.is_empty() || name.starts_with('<') || name.contains("wrap");
-        (incidental || name == "inner", file(&frames[*at]), name, *at)
+        (incidental || name == "inner", &calls[*at].file, name, *at)
     })
 }
 
-/// The innermost eligible frame of the deepest cause that has one.
-fn failing_line(chain: &[Exception], eligible: &dyn Fn(&Frame) -> bool) -> Option<(usize, usize)> {
+/// The innermost eligible call of the deepest cause that has one.
+fn failing_line(chain: &[Raised], eligible: Eligible) -> Option<(usize, usize)> {
     let mut found: Option<(usize, usize)> = None;
-    for (place, exception) in chain.iter().enumerate().rev() {
-        let frames = exception.frames();
-        let blamed = |at: &usize| eligible(&frames[*at]) && !is_middleware(frames, *at, eligible);
-        let Some(at) = (0..frames.len()).rfind(blamed) else { continue };
-        if found
-            .is_some_and(|(later, at)| fails_while_handling(&chain[later].frames()[..=at], frames))
-        {
+    for (place, Raised { exception, calls }) in chain.iter().enumerate().rev() {
+        let Some(at) = innermost_at_work(calls, eligible, languages::of(exception)) else {
+            continue;
+        };
+        if found.is_some_and(|(later, at)| fails_while_handling(&chain[later], at, calls)) {
             break;
         }
         found = Some((place, at));
@@ -119,25 +154,17 @@ fn failing_line(chain: &[Exception], eligible: &dyn Fn(&Frame) -> bool) -> Optio
 
 /// Python chains an exception to the one being handled even if that one was expected, as a miss in
 /// a cache is. If the handler then fails without meaning to raise, the fault is the handler's.
-fn fails_while_handling(later: &[Frame], handled: &[Frame]) -> bool {
-    let (Some(failing), Some(catcher)) = (later.last(), handled.first()) else { return false };
-    let in_catcher = |frame: &Frame| {
+fn fails_while_handling(later: &Raised, at: usize, handled: &[Call]) -> bool {
+    let Some(catcher) = handled.first().map(|call| &call.frame) else { return false };
+    let is_in_catcher = |Call { frame, .. }: &Call| {
         (frame.file(), &frame.function) == (catcher.file(), &catcher.function)
             && frame.line_no > catcher.line_no
     };
-    python_source(failing).is_some_and(|source| !raises(source)) && later.iter().any(in_catcher)
-}
-
-/// Ruby gives a built-in such as `fetch` a frame of its own, with the line of its caller.
-fn past_built_in(frames: &[Frame], at: usize) -> usize {
-    let same_line = |a: &Frame, b: &Frame| (a.file(), a.line_no) == (b.file(), b.line_no);
-    match &frames[..=at] {
-        [.., caller, frame] if frame.file().ends_with(".rb") && same_line(caller, frame) => at - 1,
-        _ => at,
-    }
+    let failing = source(&later.calls[at].frame, languages::of(later.exception));
+    failing.is_some_and(|source| !raises(source)) && later.calls[..=at].iter().any(is_in_catcher)
 }
 
 /// Leaves out built-ins, and the constructors that Node's own errors have on their stacks.
-pub fn is_raising_place(frame: &Frame) -> bool {
-    frame.line_no.is_some() && !frame.file().contains("internal/errors")
+pub fn is_raising_place(call: &Call) -> bool {
+    call.frame.line_no.is_some() && !call.frame.file().contains("internal/errors")
 }

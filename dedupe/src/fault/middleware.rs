@@ -1,36 +1,41 @@
-//! Frames that are on the stack of every request, and so take no blame.
+//! Frames that only hand the request on. They are on every request's stack, and take no blame.
 
-use wafp_formats::Frame;
+use super::calls::Call;
+use crate::languages::Language;
 
-use super::names::function;
+/// How many of a framework's frames run each link of a chain of middleware.
+const FRAMES_PER_LINK: usize = 3;
 
-/// Whether the frame at `at` is a middleware or launcher.
-pub fn is_middleware(frames: &[Frame], at: usize, eligible: &dyn Fn(&Frame) -> bool) -> bool {
-    frames[at + 1..].iter().any(|inner| !eligible(inner) && dispatches(inner))
-        || (frames[at].file().ends_with(".go") && recovers(&frames[..at], &frames[at]))
-}
-
-/// Whether the frame is a framework's, and takes a request to its handler.
-fn dispatches(frame: &Frame) -> bool {
-    match function(frame) {
-        "call_next" | "wsgi_app" | "_get_response" | "ServeHTTP" | "doFilter" | "Next" => true,
-        "dispatch!" => frame.file().contains("sinatra/"),
-        "next" => frame.file().contains("router"),
-        "__call__" => frame.file().contains("starlette/"),
-        "call" => frame.file().contains("action_dispatch/"),
-        _ => false,
+/// The innermost of the eligible calls that is no middleware.
+pub fn innermost_at_work(
+    calls: &[Call],
+    eligible: &dyn Fn(&Call) -> bool,
+    language: &dyn Language,
+) -> Option<usize> {
+    for (at, call) in calls.iter().enumerate().rev() {
+        let leads_to_framework = calls.get(at + 1).is_some_and(|next| !eligible(next));
+        let is_on_the_way = match eligible(call) {
+            true => {
+                leads_to_framework
+                    && (language.hands_request_on(calls, at) || calls_back(calls, at))
+            }
+            false => language.dispatches(call),
+        };
+        // Whatever is outside such a call is on the way to the handler too.
+        if is_on_the_way {
+            return None;
+        }
+        if eligible(call) && !language.only_recovers(calls, at) {
+            return Some(at);
+        }
     }
+    None
 }
 
-/// Go's SDK takes the stack inside the function that recovers, and leaves out the runtime's frames
-/// that would show it. That function is a middleware's closure which runs on top of the handler.
-fn recovers(callers: &[Frame], frame: &Frame) -> bool {
-    let Some(name) = frame.function.as_deref().filter(|name| name.contains(".func")) else {
-        return false;
-    };
-    let enclosing = name.rsplit_once('.').map(|(enclosing, _)| enclosing);
-    let between = callers.iter().rposition(|caller| caller.function.as_deref() == enclosing);
-    let between = between.map_or(&[][..], |at| &callers[at + 1..]);
-    name.contains("ecover")
-        || (between.iter().any(dispatches) && !between.last().is_some_and(dispatches))
+/// A framework runs each link of a chain from one function, which the link then calls again.
+fn calls_back(calls: &[Call], at: usize) -> bool {
+    let next = &calls[at + 1];
+    let is_next =
+        |call: &Call| (&call.file, &call.frame.function) == (&next.file, &next.frame.function);
+    next.frame.function.is_some() && calls[..at].iter().rev().take(FRAMES_PER_LINK).any(is_next)
 }

@@ -1,28 +1,29 @@
-//! From one chain of exceptions to the place that is to blame.
+//! From one error to the place that is to blame.
 
 mod blame;
+mod calls;
 mod helpers;
 mod middleware;
 mod names;
-mod ownership;
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
-use wafp_formats::{Exception, Frame};
+use wafp_formats::{Exception, Frame, Text};
 
 pub use blame::Blames;
-pub use names::short_kind;
-pub use ownership::Ownership;
+pub use calls::{Call, Ownership};
+pub use names::{function, short_kind};
 
-use crate::frames::{is_in_runtime, python_frame};
 use crate::key::Key;
+use crate::languages::{self, Origin};
 use crate::message;
 use blame::{Blame, is_raising_place};
+use calls::Owner;
 use helpers::raises_callers_message;
-use names::{file, function};
 
-/// Python's SDK keeps about this many outer frames and drops the inner ones.
-const CUT_STACK: usize = 100;
+/// How many callers of the blamed line are kept, for rules and suggestions that split by them.
+pub const CALLERS: usize = 3;
 /// A column this far out means minified code, where a line says little.
 const MINIFIED: u64 = 300;
 
@@ -34,117 +35,185 @@ enum Basis {
     PackageLine,
     Recursion,
     LibraryLine,
+    LoggingLine,
     Message,
 }
 
-#[derive(Clone, Debug)]
+/// How well an error shows its place, from worst to best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Strength {
+    /// A message without words, such as a dump of headers.
+    None,
+    Message,
+    Location,
+    Stack,
+}
+
+/// What an error says besides its exceptions.
+#[derive(Clone, Copy, Default)]
+pub struct Said<'a> {
+    pub text: &'a str,
+    pub template: Option<&'a str>,
+    pub logger: Option<&'a str>,
+    pub location: Option<&'a Frame>,
+}
+
+#[derive(Clone)]
 pub struct Fault<'a> {
     basis: Basis,
+    /// The cause first.
+    pub chain: &'a [Exception],
     /// The exception that decides, which need not be the one that was raised last.
     exception: Option<&'a Exception>,
-    frame: Option<Cow<'a, Frame>>,
-    /// The frames outside `frame`.
-    callers: &'a [Frame],
-    /// The text of an event that has no exception.
-    text: &'a str,
+    /// That exception's calls, and the one to blame. Empty if only a message is known.
+    calls: Rc<[Call]>,
+    at: usize,
+    stacks: Key,
+    said: Said<'a>,
 }
 
 impl<'a> Fault<'a> {
-    /// `chain` has the cause first.
-    pub fn of(chain: &'a [Exception], text: &'a str, blames: &mut Blames<'a>) -> Self {
-        let blamed = blames.of(chain).map(|Blame { basis, exception, frame }| {
-            let (exception, frames) = (&chain[exception], chain[exception].frames());
-            let message = exception.value.as_deref().unwrap_or_default();
-            let (basis, at) = match &frames[..=frame] {
-                [.., caller, helper]
-                    if basis == Basis::OwnLine
-                        && raises_callers_message(caller, helper, message)
-                        && blames.ownership.owns(caller) =>
-                {
-                    (Basis::HelpersCaller, frame - 1)
-                }
-                _ => (basis, frame),
-            };
-            let (frame, callers) = (Some(Cow::Borrowed(&frames[at])), &frames[..at]);
-            Self { basis, exception: Some(exception), frame, callers, text }
+    pub fn of(chain: &'a [Exception], said: Said<'a>, blames: &mut Blames<'a>) -> Self {
+        let (calls, stacks) = Default::default();
+        let by_message = Self {
+            basis: Basis::Message,
+            chain,
+            exception: chain.first(),
+            calls,
+            at: 0,
+            stacks,
+            said,
+        };
+        let blamed = blames.of(chain).map(|Blame { basis, exception, calls, at, stacks }| {
+            let exception = Some(&chain[exception]);
+            Self { basis, chain, exception, calls, at, stacks, said }.past_wording_helper()
         });
-        let own = |frame: &Frame| blames.ownership.owns(frame);
+        let at_line = |basis, exception, call: Call| {
+            let stacks = Key::default().with(&*call.whole_file);
+            Self { basis, chain, exception, calls: [call].into(), at: 0, stacks, said }
+        };
         let named = || {
             chain.iter().find_map(|exception| {
-                let frame = Some(Cow::Owned(frame_in_message(exception).filter(own)?));
-                let exception = Some(exception);
-                Some(Self { basis: Basis::NamedInMessage, exception, frame, callers: &[], text })
+                let frame = exception.handler.as_ref()?.frame.as_ref()?;
+                let language = languages::of(exception);
+                let call = blames.ownership.call(frame, language.origin(frame, &[]), language);
+                call.is_own().then(|| at_line(Basis::NamedInMessage, Some(exception), call))
             })
         };
-        let (basis, exception) = (Basis::Message, chain.first());
-        let is_own =
-            |fault: &Self| fault.basis == Basis::OwnLine || fault.frame.as_deref().is_some_and(own);
+        let logging = || {
+            let call = blames.ownership.call(said.location?, Origin::Own, languages::named(None));
+            Some(at_line(Basis::LoggingLine, chain.first(), call))
+        };
         match blamed {
-            Some(fault) if is_own(&fault) => fault,
-            blamed => named().or(blamed).unwrap_or(Self {
-                basis,
-                exception,
-                frame: None,
-                callers: &[],
-                text,
-            }),
+            Some(fault) if fault.call().is_some_and(Call::is_own) => fault,
+            blamed => named().or(blamed).or_else(logging).unwrap_or(by_message),
         }
     }
 
+    /// This depends on the message, and so cannot be kept with the stack.
+    fn past_wording_helper(self) -> Self {
+        let is_helper = match (&self.calls[..=self.at], self.exception) {
+            ([.., caller, helper], Some(exception)) if self.basis == Basis::OwnLine => {
+                caller.is_own() && raises_callers_message(&caller.frame, &helper.frame, exception)
+            }
+            _ => false,
+        };
+        if is_helper { Self { basis: Basis::HelpersCaller, at: self.at - 1, ..self } } else { self }
+    }
+
+    pub fn call(&self) -> Option<&Call> {
+        self.calls.get(self.at)
+    }
+
+    /// The id of its defect, unless the other runs or the rules say otherwise.
     pub fn key(&self, service: Key) -> Key {
-        let Some(frame) = &self.frame else {
-            return service.with("message").with(self.kind()).with(message::shape(self.message()));
+        let Some(call) = self.call() else {
+            let key = service.with("message").with(self.kind()).with(&*self.shape());
+            return self.said.logger.map_or(key, |logger| key.with(logger));
         };
         match self.basis {
-            Basis::Recursion => service.with("recursion").with(file(frame)).with(function(frame)),
-            Basis::LibraryLine => {
-                // A Go log does not name the type.
-                let kind = if frame.file().ends_with(".go") { "" } else { self.kind() };
-                let key = service.with("library").with(kind).with(file(frame));
-                self.set_apart(key.with_number(frame.line_no))
+            Basis::Recursion => {
+                service.with("recursion").with(&*call.file).with(function(&call.frame))
             }
-            _ => line_key(service, frame),
+            Basis::LibraryLine => {
+                let has_type = self.exception.is_some_and(|it| languages::of(it).logs_types());
+                let kind = if has_type { self.kind() } else { "" };
+                let key = service.with("library").with(kind).with(&*call.file);
+                self.set_apart(key.with_number(call.frame.line_no))
+            }
+            _ => line_key(service, call),
+        }
+    }
+
+    /// Faults of one key differ in this if a rule or a suggestion could tell them apart.
+    pub fn variant(&self, key: Key, with_message: bool) -> Key {
+        let variant = key.with_key(self.stacks).with(self.kind());
+        if with_message || self.basis == Basis::LoggingLine {
+            variant.with(&*self.shape())
+        } else {
+            variant
         }
     }
 
     /// A line of the runtime fails on behalf of whichever library calls it, and a framework's on
     /// behalf of the handler that it names.
     fn set_apart(&self, key: Key) -> Key {
-        let in_runtime = self.frame.as_deref().is_some_and(is_in_runtime);
-        let is_library = |frame: &&Frame| !is_in_runtime(frame) && is_raising_place(frame);
-        match self.callers.iter().rfind(is_library).filter(|_| in_runtime) {
-            Some(caller) => key.with(file(caller)).with_number(caller.line_no),
-            None => self.handler().map_or(key, |handler| key.with(handler)),
+        let language = self.exception.map_or(languages::named(None), languages::of);
+        let is_runtime =
+            |call: &Call| call.owner == Owner::Library && language.is_runtime(&call.frame);
+        let is_library = |call: &&Call| !is_runtime(call) && is_raising_place(call);
+        let caller = self.calls[..self.at].iter().rfind(is_library);
+        match caller.filter(|_| self.call().is_some_and(is_runtime)) {
+            Some(caller) => key.with(&*caller.file).with_number(caller.frame.line_no),
+            None => self.handler().map_or(key, |handler| key.with(&**handler)),
         }
     }
 
-    fn handler(&self) -> Option<String> {
-        handler_in_message(self.exception.filter(|_| self.basis == Basis::LibraryLine)?)
+    fn handler(&self) -> Option<&'a Text> {
+        self.exception.filter(|_| self.basis == Basis::LibraryLine)?.handler.as_ref()?.name.as_ref()
     }
 
     /// A key that outlives a change which moves the line, if the line's text is known.
     pub fn lasting_key(&self, service: Key) -> Option<Key> {
-        let frame = self.frame.as_ref().filter(|_| self.basis != Basis::Recursion)?;
-        Some(service.with(file(frame)).with(function(frame)).with(frame.source.as_deref()?))
+        let is_by_line =
+            |call: &&Call| self.basis != Basis::Recursion && call.owner != Owner::Library;
+        let Call { frame, file, .. } = self.call().filter(is_by_line)?;
+        Some(service.with(&**file).with(function(frame)).with(frame.source.as_deref()?))
     }
 
-    /// The nearest frame of the service's own that leads here.
-    pub fn caller(&self, ownership: &Ownership) -> Option<&'a Frame> {
+    /// The service's own lines that lead here, the nearest first, each in another function.
+    pub fn callers(&self) -> Vec<Call> {
+        let mut last = self.call().map(|call| function(&call.frame));
+        let own = self.calls[..self.at].iter().rev().filter(|call| call.is_own());
         let elsewhere =
-            |caller: &Frame| self.frame.as_deref().map(function) != Some(function(caller));
-        self.callers.iter().rfind(|caller| ownership.owns(caller) && elsewhere(caller))
+            own.filter(|call| last.replace(function(&call.frame)) != Some(function(&call.frame)));
+        elsewhere.take(CALLERS).cloned().collect()
     }
 
-    /// Whether an event with this fault may miss the failing line, so that a traceback knows better.
+    pub fn strength(&self) -> Strength {
+        match self.basis {
+            Basis::Message if self.kind().is_empty() && !message::has_words(self.message()) => {
+                Strength::None
+            }
+            Basis::Message => Strength::Message,
+            Basis::LoggingLine => Strength::Location,
+            _ => Strength::Stack,
+        }
+    }
+
+    /// Whether an event with this fault may miss the failing line.
     pub fn is_inexact(&self) -> bool {
-        let Some(frame) = self.frame.as_ref().filter(|it| it.line_no.is_some()) else {
-            return true;
-        };
-        let cut = self.exception.is_some_and(|exception| exception.frames().len() >= CUT_STACK);
-        // Go's SDK does not show whether a closure was deferred, and only panics anew.
-        let closure = frame.file().ends_with(".go")
-            && frame.function.as_deref().is_some_and(|name| name.contains(".func"));
-        (cut && self.basis != Basis::Recursion) || (closure && self.basis == Basis::OwnLine)
+        let has_line = self.call().is_some_and(|call| call.frame.line_no.is_some());
+        let may_miss = |it: &Exception| languages::of(it).event_may_miss_line(&self.calls, self.at);
+        !has_line || (self.basis != Basis::Recursion && self.exception.is_some_and(may_miss))
+    }
+
+    /// Whether a log with this fault knows the failing line better than an event with `sent`.
+    pub fn knows_better_than(&self, sent: &Self) -> bool {
+        // Only a log names the jars, which tell the service's classes from a library's.
+        let names_archives = self.calls.iter().any(|call| call.frame.archive.is_some());
+        let has_place = self.strength() > Strength::Message;
+        has_place && self.strength() >= sent.strength() && (sent.is_inexact() || names_archives)
     }
 
     pub fn kind(&self) -> &'a str {
@@ -152,7 +221,15 @@ impl<'a> Fault<'a> {
     }
 
     pub fn message(&self) -> &'a str {
-        self.exception.and_then(|exception| exception.value.as_deref()).unwrap_or(self.text)
+        self.exception.and_then(|exception| exception.value.as_deref()).unwrap_or(self.said.text)
+    }
+
+    /// The message without its values.
+    pub fn shape(&self) -> Cow<'a, str> {
+        match self.said.template.filter(|it| self.exception.is_none() && message::has_words(it)) {
+            Some(template) => template.into(),
+            None => message::shape(self.message()).into(),
+        }
     }
 
     pub fn title(&self) -> String {
@@ -165,15 +242,13 @@ impl<'a> Fault<'a> {
     }
 
     pub fn location(&self) -> String {
-        match &self.frame {
-            Some(frame) if self.basis == Basis::Recursion => {
-                format!("{} in {}", frame.file(), function(frame))
+        match (self.call(), self.handler()) {
+            (Some(call), _) if self.basis == Basis::Recursion => {
+                format!("{} in {}", call.shown_file(), function(&call.frame))
             }
-            Some(frame) => match self.handler() {
-                Some(handler) => format!("{}, for {handler}", location(frame)),
-                None => location(frame),
-            },
-            None => String::new(),
+            (Some(call), Some(handler)) => format!("{}, for {handler}", call.location()),
+            (Some(call), None) => call.location(),
+            (None, _) => String::new(),
         }
     }
 
@@ -194,46 +269,26 @@ impl<'a> Fault<'a> {
             Basis::LibraryLine => {
                 "No frame is the service's own, and the same line of a library raises the same type."
             }
+            Basis::LoggingLine => "They have no stack, and the same line of code logs them.",
             Basis::Message => {
-                "They have no stack, and the same message once its values are masked."
+                "They have no stack, and the same logger and message once its values are masked."
             }
         }
     }
 }
 
-pub fn line_key(base: Key, frame: &Frame) -> Key {
-    let key = base.with("line").with(file(frame));
+pub fn line_key(base: Key, Call { frame, file, .. }: &Call) -> Key {
+    let key = base.with("line").with(&**file);
     match (frame.line_no, frame.col_no) {
         // Without a file, as in a release build of Rust, only the full name sets a function apart.
-        (None, _) if frame.file().is_empty() => key.with(frame.function.as_deref().unwrap_or("")),
+        (None, _) if frame.file().is_empty() => {
+            let key = frame.module.as_deref().map_or(key, |class| key.with(class));
+            key.with(frame.function.as_deref().unwrap_or_default())
+        }
         (None, _) => key.with(function(frame)),
         (line, Some(column)) if column > MINIFIED => {
             key.with_number(line).with_number(Some(column))
         }
         (line, _) => key.with_number(line),
     }
-}
-
-pub fn location(frame: &Frame) -> String {
-    let line = frame.line_no.map(|line| format!(":{line}")).unwrap_or_default();
-    let function = frame.function.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
-    format!("{}{line}{function}", frame.file()).trim_start().into()
-}
-
-/// FastAPI checks a response after its handler has returned, and names the handler in the message.
-fn frame_in_message(exception: &Exception) -> Option<Frame> {
-    let lines = exception.value.as_deref()?.lines();
-    lines.rev().take(3).find_map(|line| python_frame(line.trim(), None))
-}
-
-/// The handler that a message blames for what it returned. Flask and Django name it. So does
-/// FastAPI, with its route, even if the file is that of a wrapper such as Sentry's.
-fn handler_in_message(exception: &Exception) -> Option<String> {
-    let message = exception.value.as_deref()?;
-    if let Some(rest) = message.strip_prefix("The view ") {
-        return Some(rest.trim_start_matches("function for ").split_once(" did")?.0.into());
-    }
-    let function = frame_in_message(exception)?.function?;
-    let (_method, route) = message.lines().next_back()?.split_once(" /")?;
-    Some(format!("{function} at /{}", route.trim_end_matches('/')))
 }

@@ -1,12 +1,6 @@
-//! The names of files, functions and types, cut down to what an event and a log agree on.
+//! The names of functions and types, cut down to what an event and a log agree on.
 
 use wafp_formats::{Exception, Frame};
-
-/// Events keep a library's file only as the SDK shortened it, so just its name compares.
-pub fn file(frame: &Frame) -> &str {
-    let whole = frame.in_app == Some(true) || frame.package.is_some();
-    if whole { frame.file() } else { frame.file().rsplit(['/', '\\', ':']).next().unwrap_or("") }
-}
 
 /// The bare name, which SDKs and runtimes qualify in different ways.
 pub fn function(frame: &Frame) -> &str {

@@ -2,23 +2,29 @@
 
 mod counts;
 mod defects;
+mod identity;
+mod losses;
 mod resolve;
+mod suggestions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use wafp_formats::Text;
 
-use crate::collector::Shared;
+use crate::collector::{Other, Shared};
 use crate::key::Key;
 use crate::operations::Operations;
 use crate::rules::Split;
+use crate::run::earliest;
 use crate::templates::shape;
-use crate::{Evidence, Findings, Rules, RunFindings, Service};
-use counts::count;
-pub use counts::distinct;
-use resolve::refuse_those_without_evidence;
+use crate::{Evidence, Findings, Occurrence, OtherError, Rules, RunFindings, Service, Source};
+pub use counts::{counts, distinct};
+use defects::Members;
+use identity::{Identity, identities};
+use resolve::{Identified, Resolved};
+use suggestions::Accepted;
 
 pub fn join_all(
     services: BTreeMap<Text, Shared>,
@@ -36,9 +42,8 @@ pub fn join_all(
     let mut known = BTreeSet::new();
     for (name, shared) in services {
         let (places, evidence) = by_service.remove(&name).unwrap_or_default();
-        let mut joiner = Joiner::new(name, shared, rules);
-        let runs = joiner.join(evidence, &mut findings);
-        known.extend(joiner.shared.samples.into_keys().chain(joiner.shared.split));
+        let mut joiner = Joiner::new(name, shared, rules, &mut known);
+        let runs = joiner.join(evidence, &mut findings, &mut known);
         for (at, run) in places.into_iter().zip(runs) {
             findings.runs[at] = run;
         }
@@ -60,45 +65,125 @@ struct Joiner<'a> {
     shared: Shared,
     rules: &'a Rules,
     operations: Operations,
+    /// By variant, and by Sentry group.
+    identities: HashMap<Key, Identity>,
+    /// By id: what sets apart each part of a fault that the rules split.
+    parts: HashMap<Key, String>,
+}
+
+/// Where in the findings each id went.
+struct Places {
+    defects: HashMap<Key, usize>,
+    other_faults: HashMap<Key, usize>,
+    accepted: Accepted,
 }
 
 impl<'a> Joiner<'a> {
-    fn new(name: Text, shared: Shared, rules: &'a Rules) -> Self {
+    /// `known` gathers every id that the runs show.
+    fn new(name: Text, shared: Shared, rules: &'a Rules, known: &mut BTreeSet<Key>) -> Self {
         let listings = shared.schemas.iter().chain(&shared.fuzzers).chain([&shared.routes]);
         let operations = Operations::new(&listings.collect::<Vec<_>>());
-        Self { key: Key::of(&name), name, shared, rules, operations }
+        let identities = identities(&shared, rules, known);
+        let parts = identities.values().filter_map(|it| Some((it.id, it.part.clone()?))).collect();
+        Self { key: Key::of(&name), name, shared, rules, operations, identities, parts }
     }
 
-    fn join(&mut self, evidence: Vec<Evidence>, findings: &mut Findings) -> Vec<RunFindings> {
-        let aliases = self.aliases();
-        let mut runs: Vec<_> =
-            evidence.into_par_iter().map(|run| self.resolve(run, &aliases)).collect();
-        refuse_those_without_evidence(&mut runs);
+    fn join(
+        &mut self,
+        evidence: Vec<Evidence>,
+        findings: &mut Findings,
+        known: &mut BTreeSet<Key>,
+    ) -> Vec<RunFindings> {
+        let mut runs: Vec<_> = evidence.into_par_iter().map(|run| self.resolve(run)).collect();
+        losses::refuse_those_without_evidence(&mut runs);
+        self.refuse_those_that_lost_events(&mut runs);
 
-        let mut used = HashSet::default();
+        let (mut defects, mut others) = (Members::new(), Members::new());
         for run in &mut runs {
-            let first_bare = run.faults.len() - run.bare.len();
-            for ((_, sample), key) in run.bare.drain(..).zip(&run.faults[first_bare..]) {
-                match self.shared.samples.get_mut(key) {
-                    Some(known) => known.absorb(sample),
-                    None => drop(self.shared.samples.insert(*key, sample)),
-                }
-            }
-            for (fault, occurrence) in run.faults.iter_mut().zip(&run.occurrences) {
-                if self.rules.split(*fault) == Some(Split::Operation) {
-                    *fault = self.part_by_operation(*fault, occurrence);
-                }
-                used.insert(*fault);
-            }
+            self.gather(run, &mut defects, &mut others);
         }
-        let places = self.list_defects(used, findings);
-        let runs: Vec<_> = runs.into_par_iter().map(|run| count(run, &places)).collect();
+        known.extend(defects.keys().chain(others.keys()));
+        let places = self.list_defects(&defects, findings);
+        let (suggestions, accepted) = self.suggest(&defects, &places);
+        findings.suggestions.extend(suggestions);
+        let places = Places {
+            defects: places,
+            other_faults: self.list_other_faults(others, findings),
+            accepted,
+        };
+        let runs: Vec<_> = runs.into_par_iter().map(|run| self.finish(run, &places)).collect();
 
         let counted = runs.iter().filter(|run| run.refusal.is_none());
         let (defects, groups, operations) = distinct(counted.flat_map(|run| &run.occurrences));
         let (name, by_group) = (self.name.clone(), self.shared.by_group);
         findings.services.push(Service { name, by_group, defects, groups, operations });
         runs
+    }
+
+    /// Notes the ids that the run shows, with their samples.
+    fn gather(&mut self, run: &mut Resolved, defects: &mut Members, others: &mut Members) {
+        for (id, sample) in run.bare.drain(..) {
+            match self.shared.samples.get_mut(&id) {
+                Some(known) => known.absorb(sample),
+                None => drop(self.shared.samples.insert(id, sample)),
+            }
+        }
+        let mut shown = HashSet::default();
+        for identified in &mut run.occurrences {
+            if matches!(self.rules.split(identified.id), Some((Split::Operation, _))) {
+                self.part_by_operation(identified);
+            }
+            if shown.insert((identified.id, identified.sample)) {
+                defects.entry(identified.id).or_default().insert(identified.sample);
+            }
+        }
+        for identity in run.others.iter().map(|other| &self.identities[&other.variant]) {
+            others.entry(identity.id).or_default().insert(identity.sample);
+        }
+    }
+
+    fn finish(&self, run: Resolved, places: &Places) -> RunFindings {
+        let place = |Identified { id, sample, occurrence }| {
+            let defect = *places.defects.get(&id)?;
+            let part = places.accepted.parts.get(&sample).copied().unwrap_or(0);
+            Some(Occurrence {
+                defect,
+                merged_defect: places.accepted.merged_defect(defect),
+                part,
+                ..occurrence
+            })
+        };
+        let occurrences = Vec::from_iter(run.occurrences.into_iter().filter_map(place));
+        let (defects, groups, operations) = distinct(occurrences.iter());
+        let bare = occurrences.iter().filter(|occurrence| occurrence.source == Source::Response);
+        RunFindings {
+            bare_5xx: HashSet::from_iter(bare.map(|occurrence| occurrence.defect)).len(),
+            other_errors: self.other_errors(run.others, places),
+            lacking_evidence: run.lacking_evidence,
+            refusal: run.refusal,
+            occurrences,
+            defects,
+            groups,
+            operations,
+        }
+    }
+
+    /// One for each fault and reason.
+    fn other_errors(&self, others: Vec<Other>, places: &Places) -> Vec<OtherError> {
+        let mut errors = BTreeMap::new();
+        for Other { variant, reason, count, status, occurrences } in others {
+            let fault = places.other_faults[&self.identities[&variant].id];
+            let Some(Occurrence { time, method, path, .. }) = occurrences.into_iter().next() else {
+                continue;
+            };
+            let first = OtherError { fault, reason, count: 0, time, method, path, status };
+            let error = errors.entry((fault, reason)).or_insert_with(|| first.clone());
+            if earliest(error.time, time) != error.time {
+                *error = OtherError { count: error.count, ..first };
+            }
+            error.count += count;
+        }
+        errors.into_values().collect()
     }
 }
 

@@ -1,167 +1,164 @@
-//! Gives a run's occurrences their operations, and finds the answers that nothing accounts for.
+//! Gives a run's occurrences their ids and operations, and finds the answers that nothing accounts for.
 
 use foldhash::HashMap;
 use wafp_formats::Text;
 
 use super::{Joiner, operation_key, operation_name};
-use crate::answers::earliest;
+use crate::collector::Other;
 use crate::key::Key;
-use crate::run::{group_key, occurrence};
-use crate::sample::{Sample, Shown};
+use crate::run::{Answer, AnswerKind, Explained, earliest, group_key};
+use crate::sample::{Sample, Shown, Traits};
 use crate::{Evidence, Occurrence, Refusal, Source};
 
-/// The answer to an exception. A 503 on the same operation is something else.
-const EXCEPTION_STATUS: u16 = 500;
+/// The answer to an exception. A 503 on the same operation may be something else.
+pub const EXCEPTION_STATUS: u16 = 500;
 
-/// A run whose occurrences have their operations, and all their faults.
+/// A run whose occurrences have their operations and ids.
 #[derive(Default)]
 pub struct Resolved {
-    pub occurrences: Vec<Occurrence>,
-    pub faults: Vec<Key>,
-    /// The operations of its events and tracebacks.
-    failing: Failing,
-    /// The samples of its bare answers, which are its last occurrences.
-    pub bare: Vec<(u16, Sample)>,
-    /// Its events were collected or downloaded, even if none shows a fault.
-    has_all_events: bool,
+    /// With the bare answers last.
+    pub occurrences: Vec<Identified>,
+    pub others: Vec<Other>,
+    /// The samples of its bare answers, by id.
+    pub bare: Vec<(Key, Sample)>,
+    /// The kinds of answer that lack evidence, and how many of each. Their paths are operations.
+    pub unexplained: Vec<(AnswerKind, usize)>,
+    pub explained: Vec<Explained>,
+    pub was_collected: bool,
+    pub has_lost_events: bool,
+    pub lacking_evidence: usize,
     pub refusal: Option<Refusal>,
+}
+
+pub struct Identified {
+    pub id: Key,
+    /// The variant or the group whose sample stands for it.
+    pub sample: Key,
+    pub occurrence: Occurrence,
 }
 
 /// Methods and operations. Node's logs name no method, and neither do some fuzzers.
 #[derive(Default)]
-struct Failing(HashMap<Text, Vec<Option<Text>>>);
+pub struct Failing<'a>(HashMap<&'a Text, Vec<&'a Option<Text>>>);
 
-impl Failing {
-    fn insert(&mut self, method: &Option<Text>, operation: &Text) {
-        let methods = self.0.entry(operation.clone()).or_default();
-        if !methods.contains(method) {
-            methods.push(method.clone());
+impl<'a> Failing<'a> {
+    pub fn of(occurrences: impl Iterator<Item = &'a Occurrence>) -> Self {
+        let mut failing = Self::default();
+        for Occurrence { method, operation, .. } in occurrences {
+            let Some(operation) = operation else { continue };
+            let methods = failing.0.entry(operation).or_default();
+            if !methods.contains(&method) {
+                methods.push(method);
+            }
         }
+        failing
     }
 
-    fn has(&self, method: &Option<Text>, operation: &Text) -> bool {
-        let same = |known: &Option<Text>| match (known, method) {
+    /// Whether an exception on the answer's operation may have led to it.
+    pub fn may_explain(&self, answer: &AnswerKind) -> bool {
+        let is_same = |known: &&Option<Text>| match (known, &answer.method) {
             (Some(known), Some(method)) => known.eq_ignore_ascii_case(method),
             _ => true,
         };
-        self.0.get(operation).is_some_and(|methods| methods.iter().any(same))
+        answer.status == EXCEPTION_STATUS
+            && self.0.get(&answer.path).is_some_and(|methods| methods.iter().any(is_same))
     }
 }
 
 impl Joiner<'_> {
-    /// Faults that were only ever seen as the less exact half of one other fault's occurrences.
-    pub(super) fn aliases(&self) -> HashMap<Key, Key> {
-        let mut sole: HashMap<Key, Option<Key>> = HashMap::default();
-        for (from, to) in &self.shared.aliases {
-            sole.entry(*from).and_modify(|known| *known = None).or_insert(Some(*to));
+    pub(super) fn resolve(&self, run: Evidence) -> Resolved {
+        let Evidence { mut occurrences, mut others, mut answers, mut explained, .. } = run;
+        let is_counted = |other: &mut Other| self.rules.counts(self.identities[&other.variant].id);
+        for Other { variant, occurrences: counted, .. } in others.extract_if(.., is_counted) {
+            occurrences.extend(counted.into_iter().map(|occurrence| (variant, occurrence)));
         }
-        let stands_alone = |key: &Key| {
-            self.shared
-                .samples
-                .get(key)
-                .is_some_and(|s| s.shown.rank.0 == Source::Sentry && !s.shown.inexact)
-        };
-        sole.into_iter()
-            .filter(|(from, _)| !stands_alone(from))
-            .filter_map(|(from, to)| Some((from, to?)))
-            .collect()
-    }
-
-    pub(super) fn resolve(&self, run: Evidence, aliases: &HashMap<Key, Key>) -> Resolved {
-        let Evidence {
-            mut occurrences,
-            faults: own_faults,
-            answers,
-            no_traffic,
-            has_all_events,
-            ..
-        } = run;
-        let mut refusal = no_traffic.then_some(Refusal::NoTraffic);
-        let has_events = occurrences.first().is_some_and(|first| first.source == Source::Sentry);
-        let mut failing = Failing::default();
-        let mut faults = Vec::with_capacity(own_faults.len());
-        let mut own_faults = own_faults.into_iter();
-        occurrences.retain_mut(|occurrence| {
-            let own = own_faults.next().flatten().map(|key| *aliases.get(&key).unwrap_or(&key));
-            let group = || occurrence.group_id.as_ref().map(|group| group_key(self.key, group));
-            let fault = if self.shared.by_group { group() } else { own };
-            if fault.is_none()
-                && own.is_some()
-                && (occurrence.source == Source::Sentry || !has_events)
-            {
-                refusal = Some(Refusal::NoGroups);
-            }
+        for (_, occurrence) in &mut occurrences {
             let path = occurrence.operation.as_ref().or(occurrence.path.as_ref());
-            if let Some(path) = path.filter(|_| fault.or(own).is_some()) {
-                let operation = self.operations.of(occurrence.method.as_deref(), path);
-                failing.insert(&occurrence.method, &operation);
-                occurrence.operation = Some(operation);
-            }
-            faults.extend(fault);
-            fault.is_some()
-        });
+            occurrence.operation =
+                path.map(|path| self.operations.of(occurrence.method.as_deref(), path));
+            occurrence.time = occurrence.time.map(|time| time.max(0.0));
+        }
+        let kinds = answers.iter_mut().map(|it| &mut it.kind);
+        for kind in kinds.chain(explained.iter_mut().map(|it| &mut it.kind)) {
+            kind.method = kind.method.as_ref().map(|method| method.to_uppercase().into());
+        }
+        explained.iter_mut().for_each(|it| it.kind = self.by_operation(&it.kind));
 
-        let mut bare: Vec<(u16, Sample)> = Vec::new();
+        // Where no request is known for an error, its operation has to tell which answers it explains.
+        let failing =
+            Failing::of(occurrences.iter().map(|(_, it)| it).filter(|it| it.request.is_none()));
+        answers.retain(|answer| !failing.may_explain(&self.by_operation(&answer.kind)));
+
+        let mut resolved = Resolved {
+            others,
+            explained,
+            was_collected: run.was_collected,
+            has_lost_events: run.has_lost_events,
+            refusal: run.no_traffic.then_some(Refusal::NoTraffic),
+            ..Resolved::default()
+        };
+        self.identify(occurrences, &mut resolved);
+        self.add_bare(answers, &mut resolved);
+        resolved
+    }
+
+    fn by_operation(&self, kind: &AnswerKind) -> AnswerKind {
+        AnswerKind { path: self.operations.of(kind.method.as_deref(), &kind.path), ..kind.clone() }
+    }
+
+    fn identify(&self, occurrences: Vec<(Key, Occurrence)>, run: &mut Resolved) {
+        let has_events = occurrences.iter().any(|(_, it)| it.source == Source::Sentry);
+        run.occurrences.reserve(occurrences.len() + 4);
+        for (variant, occurrence) in occurrences {
+            let group = || occurrence.group_id.as_ref().map(|group| group_key(self.key, group));
+            let key = if self.shared.by_group { group() } else { Some(variant) };
+            match key.and_then(|key| self.identities.get(&key)) {
+                Some(it) => {
+                    run.occurrences.push(Identified { id: it.id, sample: it.sample, occurrence })
+                }
+                None if occurrence.source == Source::Sentry || !has_events => {
+                    run.refusal = Some(Refusal::NoGroups);
+                }
+                None => {}
+            }
+        }
+    }
+
+    fn add_bare(&self, answers: Vec<Answer>, run: &mut Resolved) {
         let mut places: HashMap<Key, usize> = HashMap::default();
-        let first_bare = occurrences.len();
+        let first = run.occurrences.len();
         for answer in answers {
-            let (method, status) =
-                (answer.method.map(|m| Text::from(m.to_uppercase())), answer.status);
-            let operation = self.operations.of(method.as_deref(), &answer.path);
-            if status == EXCEPTION_STATUS && failing.has(&method, &operation) {
-                continue;
-            }
-            let key = operation_key(self.key.with("response"), &method, &operation)
-                .with_number(Some(status.into()));
-            let at = *places.entry(key).or_insert_with(|| {
-                bare.push((status, bare_sample(&method, &operation, status)));
-                let first = occurrence(Source::Response, &method, &Some(answer.path), None);
-                occurrences.push(Occurrence { operation: Some(operation), ..first });
-                faults.push(key);
-                bare.len() - 1
+            let kind = self.by_operation(&answer.kind);
+            let id = operation_key(self.key.with("response"), &kind.method, &kind.path)
+                .with_number(Some(kind.status.into()));
+            let at = *places.entry(id).or_insert_with(|| {
+                let occurrence = Occurrence {
+                    operation: Some(kind.path.clone()),
+                    request: answer.number,
+                    ..Occurrence::new(Source::Response, kind.method.clone(), Some(answer.kind.path))
+                };
+                run.occurrences.push(Identified { id, sample: id, occurrence });
+                run.bare.push((id, bare_sample(id, &kind)));
+                run.bare.len() - 1
             });
-            bare[at].1.add_requests(answer.request.as_deref());
-            let time = &mut occurrences[first_bare + at].time;
+            run.bare[at].1.add_requests(answer.request.as_deref());
+            let time = &mut run.occurrences[first + at].occurrence.time;
             *time = earliest(*time, answer.time);
-        }
-        let has_all_events = has_all_events || has_events;
-        Resolved { occurrences, faults, failing, bare, has_all_events, refusal }
-    }
-}
-
-pub fn refuse_those_without_evidence(runs: &mut [Resolved]) {
-    let mut failing = Failing::default();
-    for (operation, methods) in runs.iter().flat_map(|run| &run.failing.0) {
-        methods.iter().for_each(|method| failing.insert(method, operation));
-    }
-    let is_suspect =
-        |run: &Resolved| !run.has_all_events && run.bare.len() == run.occurrences.len();
-    for run in runs.iter_mut().filter(|run| is_suspect(run)) {
-        let mut answers = run.bare.iter().zip(&run.occurrences);
-        if answers.any(|((status, _), answer)| {
-            *status == EXCEPTION_STATUS
-                && answer.operation.as_ref().is_some_and(|o| failing.has(&answer.method, o))
-        }) {
-            // Its answers are not bare, so they must not be listed as if they were.
-            *run = Resolved {
-                refusal: run.refusal.or(Some(Refusal::EvidenceMissing)),
-                ..Resolved::default()
-            };
+            run.unexplained.push((kind, answer.count));
         }
     }
 }
 
-fn bare_sample(method: &Option<Text>, operation: &Text, status: u16) -> Sample {
-    let location = operation_name(method, operation);
+fn bare_sample(id: Key, AnswerKind { method, path, status, .. }: &AnswerKind) -> Sample {
+    let location = operation_name(method, path);
     let shown = Shown {
-        rank: (Source::Response, 0, operation.clone()),
+        rank: (Source::Response, 0, path.clone(), id),
         title: format!("{status} from {location}"),
         location,
-        why: "The same operation gave the same status, and no event or traceback accounts for it."
-            .into(),
+        why: "The same operation gave the same status, and no error accounts for it.".into(),
         lasting: None,
         inexact: false,
         stack: Vec::new(),
     };
-    Sample { shown, requests: Vec::new() }
+    Sample { shown, traits: Traits { key: id, ..Traits::default() }, requests: Vec::new() }
 }

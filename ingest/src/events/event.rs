@@ -10,9 +10,11 @@ use super::request;
 use super::stacks::Stacks;
 use crate::clock::unix_seconds;
 use crate::input::json::{self, Str};
+use crate::languages::python;
+use crate::logs::level_named;
 
-/// What services log at the level of an error when nothing is wrong.
-const NOISE: [&str; 4] = [
+/// WAFP leaves events with these in their titles out of `sentry.json`.
+const LEFT_OUT_BY_WAFP: [&str; 4] = [
     "code 400, message Bad request syntax",
     "received signal 15, stopping",
     "Received signal SIGTERM",
@@ -21,7 +23,12 @@ const NOISE: [&str; 4] = [
 /// How much of a message a Sentry server puts in a title.
 const TITLE_CHARS: usize = 100;
 
-/// `None` for an event that is no defect. `name` stands in for a missing id.
+/// Whether the event has no place in `sentry.json`, whose meaning is WAFP's.
+pub fn is_left_out_by_wafp(event: &Event) -> bool {
+    event.title == "{" || LEFT_OUT_BY_WAFP.iter().any(|text| event.title.contains(text))
+}
+
+/// `None` for a transaction, which is no error. `name` stands in for a missing id.
 pub fn parse(bytes: &[u8], name: &str, stacks: &mut Stacks) -> Result<Option<Event>, String> {
     let parsed = json::parse::<Object<RawEvent>>(bytes)?;
     let raw = parsed.0.as_ref().ok_or("not a JSON object")?;
@@ -37,12 +44,12 @@ pub fn parse(bytes: &[u8], name: &str, stacks: &mut Stacks) -> Result<Option<Eve
 
     let metadata = raw.summary(&chain, &message);
     let title = raw.title.str().map_or_else(|| title(&metadata), string);
-    if raw.kind.is("transaction") || title == "{" || NOISE.iter().any(|noise| title.contains(noise))
-    {
+    if raw.kind.is("transaction") {
         return Ok(None);
     }
-    let transaction = raw.transaction.str().or_else(|| raw.tags.get("transaction").str());
-    let transaction = transaction.map(|name| name.text());
+    let transaction = raw.value_or_tag(raw.transaction, "transaction").map(|name| name.text());
+    let template = logentry.and_then(|entry| entry.message.str()).filter(|it| **it != *message);
+    let time = raw.time();
     let (path, request) =
         raw.entry("request").or(raw.request.0.as_ref()).and_then(request::read).unzip();
     let (method, path) = match &request {
@@ -60,7 +67,12 @@ pub fn parse(bytes: &[u8], name: &str, stacks: &mut Stacks) -> Result<Option<Eve
         path,
         exceptions: if chain.is_empty() { Vec::new() } else { vec![chain] },
         metadata,
-        time: raw.time(),
+        time,
+        time_is_cut: time.is_some_and(|time| time.fract() == 0.0),
+        level: raw.value_or_tag(raw.level, "level").and_then(|name| level_named(&name)),
+        logger: raw.value_or_tag(raw.logger, "logger").map(|name| name.text()),
+        template: template.map(|template| template.text()),
+        handled: raw.exceptions().iter().last().and_then(|it| it.mechanism.get("handled").parse()),
         request,
     }))
 }
@@ -68,6 +80,11 @@ pub fn parse(bytes: &[u8], name: &str, stacks: &mut Stacks) -> Result<Option<Eve
 impl<'a> RawEvent<'a> {
     fn entry(&self, kind: &str) -> Option<&Data<'a>> {
         self.entries.iter().find(|entry| entry.kind.is(kind))?.data.0.as_ref()
+    }
+
+    /// The API moves some of an SDK's keys into the tags.
+    fn value_or_tag(&self, value: Any<'a>, name: &str) -> Option<Str<'a>> {
+        value.str().or_else(|| self.tags.get(name).str()).filter(|text| !text.is_empty())
     }
 
     fn exceptions(&self) -> &List<Object<Value<'a>>> {
@@ -87,8 +104,10 @@ impl<'a> RawEvent<'a> {
                     let id = value.thread_id.str()?;
                     stack_of(threads.iter().find(|thread| thread.id.str().as_ref() == Some(&id))?)
                 }),
+                handler: None,
             })
             .collect();
+        chain.iter_mut().for_each(python::name_handler);
         if chain.iter().any(|exception| !exception.frames().is_empty()) {
             return chain;
         }

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use wafp_formats::{Event, layout};
 
+pub use event::is_left_out_by_wafp;
 pub use request::PATH;
 
 use crate::input::{Problems, RunPath};

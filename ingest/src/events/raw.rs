@@ -27,6 +27,8 @@ pub struct RawEvent<'a> {
     pub transaction: Any<'a>,
     pub tags: Any<'a>,
     pub metadata: Any<'a>,
+    pub level: Any<'a>,
+    pub logger: Any<'a>,
     pub timestamp: Any<'a>,
     #[serde(rename = "dateCreated")]
     pub created: Any<'a>,
@@ -75,6 +77,7 @@ pub struct Value<'a> {
     pub kind: Any<'a>,
     pub value: Any<'a>,
     pub stacktrace: Object<Stack<'a>>,
+    pub mechanism: Any<'a>,
     #[serde(alias = "threadId")]
     pub thread_id: Any<'a>,
     pub id: Any<'a>,

@@ -1,17 +1,15 @@
 //! An event's frames. A run repeats a few stacks many times, so each is built once.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
-use wafp_dedupe::frames::{Described, Language};
-use wafp_formats::{Frame, Stacktrace};
+use wafp_formats::{Frame, Stack, Stacktrace, Text};
 
 use super::raw::{Any, List, Object, RawFrame};
 use crate::input::json::Str;
+use crate::languages::{self, source_line};
 
 #[derive(Default)]
 pub struct Stacks {
-    known: HashMap<Vec<u8>, Arc<[Frame]>>,
+    known: HashMap<Vec<u8>, Stacktrace>,
     key: Vec<u8>,
 }
 
@@ -29,49 +27,37 @@ impl Stacks {
             // The place decides the source around it, unless that was left out or cut.
             self.key.extend_from_slice(&frame.context.json().len().to_le_bytes());
         }
-        if let Some(frames) = self.known.get(&self.key) {
-            return Stacktrace { frames: frames.clone() };
+        if let Some(stack) = self.known.get(&self.key) {
+            return stack.clone();
         }
-        let language = language(platform, frames);
-        let frames: Arc<[Frame]> = frames.iter().map(|frame| convert(frame, language)).collect();
-        self.known.insert(self.key.clone(), frames.clone());
-        Stacktrace { frames }
+        let frames = Vec::from_iter(frames.iter().map(convert));
+        let platform = platform.str().unwrap_or_default();
+        // Rust's SDK calls its platform `native`, as those of C and C++ do.
+        let of_frames = || languages::of_frames(&frames).filter(|_| &*platform == "native");
+        let language = languages::of_platform(&platform).or_else(of_frames).map(Text::from);
+        let stack = Stacktrace::from(Stack { frames, language, partial: false });
+        self.known.insert(self.key.clone(), stack.clone());
+        stack
     }
 }
 
-fn language(platform: Any, frames: &List<Object<RawFrame>>) -> Option<Language> {
-    let is_rusts = |frame: &RawFrame| {
-        frame.filename.str().is_some_and(|file| file.ends_with(".rs"))
-            || frame.function.str().is_some_and(|name| name.starts_with("std::panicking::"))
-    };
-    match &*platform.str()? {
-        "python" => Some(Language::Python),
-        "node" | "javascript" => Some(Language::Node),
-        "ruby" => Some(Language::Ruby),
-        "go" => Some(Language::Go),
-        "java" => Some(Language::Java),
-        "native" if frames.iter().any(is_rusts) => Some(Language::Rust),
-        _ => None,
-    }
-}
-
-fn convert(frame: &RawFrame, language: Option<Language>) -> Frame {
+fn convert(frame: &RawFrame) -> Frame {
     let line_no = frame.lineno.parse();
     let source = frame.context_line.str().or_else(|| {
         let lines: Vec<(u64, Option<Str>)> = frame.context.parse()?;
         lines.into_iter().find(|(number, _)| Some(*number) == line_no)?.1
     });
-    let texts = [frame.filename, frame.abs_path, frame.module, frame.function].map(Any::str);
-    let [filename, abs_path, module, function] = texts.each_ref().map(Option::as_deref);
-    let described = Described {
-        filename,
-        abs_path,
-        module,
-        function,
+    let text = |value: Any| value.str().map(|it| it.text());
+    let filename = text(frame.filename);
+    Frame {
         line_no,
         col_no: frame.colno.parse(),
-        source: source.as_deref(),
+        function: text(frame.function),
+        path: text(frame.abs_path).filter(|path| Some(path) != filename.as_ref()),
+        filename,
+        module: text(frame.module),
+        source: source.as_deref().and_then(source_line),
         in_app: frame.in_app.parse(),
-    };
-    described.frame(language)
+        ..Frame::default()
+    }
 }

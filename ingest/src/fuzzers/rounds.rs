@@ -62,7 +62,7 @@ fn count_from_run_start(reading: &mut Reading, round: &Round, run: &Metadata) {
     let started_at =
         run.started_at.zip(offset).and_then(|(at, offset)| at.checked_add(offset).ok());
     let alone = Metadata { started_at, duration: Some(round.duration), ..run.clone() };
-    crate::clock::align(&alone, reading, Vec::new(), None);
+    crate::clock::align(&alone, reading, Vec::new(), Vec::new(), None);
 
     let case_times = reading.cases.iter_mut().map(|case| &mut case.time);
     for time in case_times.chain(reading.reports.iter_mut().map(|report| &mut report.time)) {

@@ -1,41 +1,40 @@
-//! The unhandled errors in a target's log, whatever its language.
+//! The errors in a target's log, whatever its language.
 //!
-//! Lines are sorted into streams, one for each container. A stream only remembers its latest lines
-//! until one opens a trace. That trace's dialect then says where it ends, and looks back for the
-//! title and the request. So ordinary lines cost little more than reading them.
+//! Lines are sorted by their source: a container, or a file that it follows. Each of a source's two
+//! streams only remembers its latest lines until one opens a trace. That trace's language then
+//! says where it ends, and looks back for its title. Only lines that hold one of a few marks are
+//! looked at, so ordinary ones cost little more than reading them.
 
-mod answers;
-mod at_frames;
-mod dialect;
-mod go;
-mod java;
-mod json_lines;
-mod node;
-mod prefix;
-mod python;
-mod rack;
-mod rails;
+mod compose;
+mod encoding;
+mod fields;
+mod found;
+mod lead;
+mod neighbours;
+mod record;
 mod requests;
-mod rust;
-mod stacks;
 mod stream;
-mod trace;
+mod unread;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
-use wafp_formats::{LogFailure, layout};
+use wafp_formats::{LoggedError, layout};
 
-pub use answers::name_from_traffic;
+pub use record::level_named;
 pub use requests::gunicorn_request;
 
 use crate::input::{Problems, RunPath, scan_in_order};
-use prefix::{Prefixes, seconds};
-use stream::{Found, Stream};
+use compose::{Prefixed, Prefixes, seconds};
+use encoding::Encoding;
+use found::Found;
+use neighbours::Neighbours;
+use record::Layout;
+use stream::{Context, Line, Stream};
 
-/// Past this, further containers or followed files share one stream.
-const MAX_STREAMS: usize = 256;
+/// Past this, further containers or followed files share one source.
+const MAX_SOURCES: usize = 256;
 
 static COLOUR: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("a valid pattern"));
@@ -43,33 +42,51 @@ static COLOUR: LazyLock<Regex> =
 #[derive(Default)]
 pub struct Log {
     /// In log order, with times in Unix seconds.
-    pub failures: Vec<LogFailure>,
+    pub errors: Vec<LoggedError>,
     /// The first and the last time stamp.
     pub span: Option<(f64, f64)>,
+    /// The file is no text, so a lack of errors means nothing.
+    pub is_unreadable: bool,
 }
 
-pub fn read(run: &RunPath, problems: &mut Problems) -> Log {
+/// `pattern` is the `log_pattern` of the target's entry.
+pub fn read(run: &RunPath, pattern: Option<&str>, problems: &mut Problems) -> Log {
     let file = run.join(layout::TARGET_DIR).join(layout::STDOUT);
-    let mut reader = Reader::default();
+    let layout = problems.check("metadata.json, log_pattern", Layout::new(pattern));
+    let mut reader = Reader { layout: layout.unwrap_or_default(), ..Reader::default() };
+    let mut encoding = Encoding::default();
     if file.exists() {
-        scan_in_order(&file, problems, |lines| reader.take(&COLOUR.replace_all(lines, b"")));
+        scan_in_order(&file, problems, |bytes| reader.take(encoding.whole_lines(bytes)));
+        reader.take(&encoding.last_line());
     }
-    reader.streams.into_iter().for_each(|stream| stream.finish(&mut reader.found));
-    for (line, cause) in &reader.found.faults {
+    let is_unreadable = encoding.is_binary();
+    if is_unreadable {
+        problems.add_first(&file, "is neither UTF-8 text nor UTF-16 with a byte order mark");
+    }
+    let span = seconds(&reader.first_time).zip(seconds(&reader.last_time));
+    let (errors, faults) = reader.finish();
+    for (line, cause) in faults {
         problems.add(format_args!("{file}, line {line}"), cause);
     }
-    let failures = reader.found.into_failures();
-    let span = seconds(&reader.first_time).zip(seconds(&reader.last_time));
-    Log { failures, span }
+    Log { errors, span, is_unreadable }
+}
+
+/// A container, or a file that it follows with `tail`.
+#[derive(Default)]
+struct Source {
+    /// Standard output and standard error. A log that does not tell them apart has only the first.
+    streams: [Stream; 2],
+    neighbours: Neighbours,
 }
 
 #[derive(Default)]
 struct Reader {
+    layout: Layout,
     prefixes: Prefixes,
-    streams: Vec<Stream>,
-    /// The stream of each container and of each file that it follows with `tail`.
+    sources: Vec<Source>,
+    /// The source of each container and of each file that it follows.
     places: BTreeMap<(usize, Vec<u8>), usize>,
-    /// The stream that each container writes to now.
+    /// The source that each container writes to now.
     current: Vec<usize>,
     found: Found,
     line: u64,
@@ -79,33 +96,20 @@ struct Reader {
 
 impl Reader {
     fn take(&mut self, lines: &[u8]) {
-        let lines = lines.strip_prefix("\u{feff}".as_bytes()).unwrap_or(lines);
+        let lines = &*COLOUR.replace_all(lines, b"");
         let unended = (!lines.is_empty() && !lines.ends_with(b"\n")).then_some(lines.len());
         let (mut start, mut first, mut last) = (0, &[][..], &[][..]);
         for end in memchr::memchr_iter(b'\n', lines).chain(unended) {
             let line = &lines[start..end];
             start = end + 1;
             self.line += 1;
-            let (container, time, text) =
-                self.prefixes.split(line.strip_suffix(b"\r").unwrap_or(line));
+            let line = self.prefixes.split(line.strip_suffix(b"\r").unwrap_or(line));
             // Containers are not in order with each other, but stamps of one form sort as text.
-            if !time.is_empty() {
-                first = if first.is_empty() { time } else { first };
-                last = last.max(time);
+            if !line.time.is_empty() {
+                first = if first.is_empty() { line.time } else { first };
+                last = last.max(line.time);
             }
-            while self.current.len() <= container {
-                let stream = self.stream(self.current.len(), b"");
-                self.current.push(stream);
-            }
-            match text.strip_prefix(b"==> ").and_then(|rest| rest.strip_suffix(b" <==")) {
-                Some(file) => self.current[container] = self.stream(container, file),
-                None => self.streams[self.current[container]].take(
-                    text,
-                    self.line,
-                    time,
-                    &mut self.found,
-                ),
-            }
+            self.pass_on(line);
         }
         if self.first_time.is_empty() {
             self.first_time = first.into();
@@ -113,12 +117,37 @@ impl Reader {
         self.last_time = last.max(&self.last_time).into();
     }
 
-    fn stream(&mut self, container: usize, file: &[u8]) -> usize {
-        let key = (container, file.to_vec());
-        if !self.places.contains_key(&key) && self.streams.len() < MAX_STREAMS {
-            self.places.insert(key.clone(), self.streams.len());
-            self.streams.push(Stream::default());
+    fn pass_on(&mut self, Prefixed { container, is_stderr, time, text }: Prefixed) {
+        while self.current.len() <= container {
+            let source = self.source(self.current.len(), b"");
+            self.current.push(source);
         }
-        self.places.get(&key).copied().unwrap_or(MAX_STREAMS - 1)
+        if let Some(file) = text.strip_prefix(b"==> ").and_then(|it| it.strip_suffix(b" <==")) {
+            self.current[container] = self.source(container, file);
+            return;
+        }
+        let Source { streams, neighbours } = &mut self.sources[self.current[container]];
+        let mut context = Context { layout: &self.layout, neighbours, found: &mut self.found };
+        streams[usize::from(is_stderr)].take(Line { text, number: self.line, time }, &mut context);
+    }
+
+    fn source(&mut self, container: usize, file: &[u8]) -> usize {
+        let key = (container, file.to_vec());
+        if !self.places.contains_key(&key) && self.sources.len() < MAX_SOURCES {
+            self.places.insert(key.clone(), self.sources.len());
+            let streams = [(); 2].map(|()| Stream::new(self.prefixes.name(container)));
+            self.sources.push(Source { streams, ..Source::default() });
+        }
+        self.places.get(&key).copied().unwrap_or(MAX_SOURCES - 1)
+    }
+
+    fn finish(mut self) -> (Vec<LoggedError>, Vec<(u64, String)>) {
+        for Source { streams, mut neighbours } in self.sources {
+            let (layout, found) = (&self.layout, &mut self.found);
+            let mut context = Context { layout, neighbours: &mut neighbours, found };
+            streams.into_iter().for_each(|stream| stream.finish(&mut context));
+            neighbours.assign(&mut self.found.errors);
+        }
+        self.found.finish()
     }
 }

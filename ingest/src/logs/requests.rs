@@ -1,69 +1,81 @@
 //! The request that a log line names.
 
-use wafp_formats::Text;
+use wafp_formats::{Text, path_of};
 
-use super::json_lines;
-use super::trace::looking_back;
+use super::fields::Fields;
 
 const METHODS: [&str; 10] =
     ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE", "QUERY", "CONNECT"];
+/// How many words after the target may come before the status.
+const MAX_WORDS_TO_STATUS: usize = 4;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Endpoint {
     pub method: Option<Text>,
-    pub path: Option<Text>,
+    pub path: Text,
 }
 
 impl Endpoint {
     pub fn new(method: Option<&str>, target: &str) -> Self {
-        Self { method: method.map(Text::from), path: target.split('?').next().map(Text::from) }
+        Self { method: method.map(Text::from), path: path_of(target).into() }
     }
+}
 
-    /// Becomes the last request that `before` announces, if there is one. A line with a status
-    /// is written after its request, and so belongs to an earlier one.
-    pub fn update(&mut self, before: &[u8]) {
-        let announced = looking_back(before).find_map(|line| match line.split_once(" URL: /") {
-            Some((head, _)) => {
-                Some(Endpoint::new(None, line[head.len() + " URL: ".len()..].trim_end()))
-            }
-            None => {
-                request_in(&line).filter(|(_, status)| status.is_none()).map(|(found, _)| found)
-            }
-        });
-        if let Some(announced) = announced {
-            *self = announced;
+/// With a status the line is an access line, and without one it announces a request.
+#[derive(Default)]
+pub struct Named {
+    /// Rails logs the status on a line of its own.
+    pub endpoint: Option<Endpoint>,
+    pub status: Option<u16>,
+}
+
+pub fn request_in(line: &str) -> Option<Named> {
+    if let Some(fields) = Fields::parse(line) {
+        return fields.request();
+    }
+    if let Some((head, _)) = line.split_once(" URL: /") {
+        let endpoint = Endpoint::new(None, line[head.len() + " URL: ".len()..].trim_end());
+        return Some(Named { endpoint: Some(endpoint), status: None });
+    }
+    method_and_target(line).or_else(|| rails_status(line))
+}
+
+fn method_and_target(line: &str) -> Option<Named> {
+    let words = || line.split_ascii_whitespace().map(|word| word.trim_matches(['"', ',']));
+    let (mut method, mut rest, mut before) = ("", words(), 0);
+    let target = loop {
+        let word = rest.next()?;
+        let is_target = word.starts_with('/') || word.starts_with("http://");
+        // A fuzzer may send any word as a method.
+        let has_version = || rest.clone().next().is_some_and(|it| it.starts_with("HTTP/"));
+        if is_target && (METHODS.contains(&method) || has_version()) {
+            break word;
         }
-    }
+        (method, before) = (word, before + 1);
+    };
+    let status = |word: &str| match word.parse().ok().filter(|_| word.len() == 3)? {
+        // chi's, if the handler wrote nothing.
+        0 => Some(200),
+        status => (100..600).contains(&status).then_some(status),
+    };
+    // chi has `from ADDRESS -` before its status. Gin and Tornado have theirs before the method.
+    let after = rest.filter(|word| *word != "-").take(MAX_WORDS_TO_STATUS);
+    let status = after.chain(words().take(before)).find_map(status);
+    Some(Named { endpoint: Some(Endpoint::new(Some(method), target)), status })
 }
 
-/// A method followed by a target, and the status if the line has one.
-pub fn request_in(line: &str) -> Option<(Endpoint, Option<u16>)> {
-    if line.starts_with('{') {
-        return json_lines::request(line);
-    }
-    if let Some(found) = chis_request(line) {
-        return Some(found);
-    }
-    let words = || line.split_ascii_whitespace().map(|word| word.trim_matches('"'));
-    let is_request =
-        |(method, target): (&str, &str)| target.starts_with('/') && METHODS.contains(&method);
-    let at = words().zip(words().skip(1)).position(is_request)?;
-    let mut rest = words().skip(at);
-    let endpoint = Endpoint::new(rest.next(), rest.next()?);
-    let status = rest
-        .take(2)
-        .chain(words().take(at))
-        .find_map(|word| word.parse().ok().filter(|n| (100..600).contains(n)));
-    Some((endpoint, status))
+fn rails_status(line: &str) -> Option<Named> {
+    let status = line.split_once("Completed ")?.1.split(' ').next()?.parse().ok()?;
+    // With Devise, Rails logs 401 for whatever is raised while nobody is signed in.
+    (status != 401 && (100..600).contains(&status))
+        .then_some(Named { endpoint: None, status: Some(status) })
 }
 
-/// `"GET http://host/path HTTP/1.1" from address - 500 ...`.
-fn chis_request(line: &str) -> Option<(Endpoint, Option<u16>)> {
-    let (request, answer) = line.split_once("\" from ")?;
-    let (method, url) = request.split_once('"')?.1.split_once(' ')?;
-    let (_, rest) = url.split(' ').next()?.split_once("://")?;
-    let status = answer.split(' ').nth(2)?.parse().ok()?;
-    Some((Endpoint::new(Some(method), &rest[rest.find('/')?..]), Some(status)))
+/// The request that an error's message is about, in whatever words: `HTTP Request to /a failed`.
+pub fn path_in(message: &str) -> Option<Endpoint> {
+    let mut words = message.split(' ').map(|word| word.trim_matches(['"', '\'', ',']));
+    let target = words.find(|word| word.starts_with('/') || word.starts_with("http://"))?;
+    Some(Endpoint::new(None, target))
 }
 
 /// `Error handling request /path`. Newer versions put the method before the path.
@@ -74,5 +86,5 @@ pub fn gunicorn_request(message: &str) -> Option<(Option<Text>, Text)> {
         _ => (None, request),
     };
     let Endpoint { method, path } = Endpoint::new(method, target);
-    Some((method, path.filter(|path| path.starts_with('/'))?))
+    path.starts_with('/').then_some((method, path))
 }

@@ -1,184 +1,365 @@
-//! The lines of one container, and the trace that is open among them.
+//! The lines of one stream, and the trace that is open among them.
 
+use std::mem;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
 use bstr::ByteSlice;
-use foldhash::HashSet;
-use wafp_formats::{Exception, LogFailure};
+use wafp_formats::{Level, LoggedError, Text};
 
-use super::answers::Neighbours;
-use super::dialect::Dialect;
-use super::prefix::seconds;
-use super::requests::Endpoint;
-use super::stacks::Stacks;
-use super::trace::{Logged, Presumed, Role, Trace};
-use super::{json_lines, rails};
+use super::compose::seconds;
+use super::fields::{self, Fields};
+use super::found::{Chain, Found};
+use super::lead;
+use super::neighbours::{Neighbours, Span};
+use super::record::{self, Layout, Record, glogs_level};
+use super::requests::request_in;
+use super::unread::looks_like_frame;
+use crate::languages::{self, Above, LANGUAGES, Link, Logged, Margin, Opening, Part, Taken, Trace};
 
-/// How far back a title or a request is looked for, at least.
+/// How far back a title is looked for, at least.
 const LOOK_BACK_BYTES: usize = 64 << 10;
 /// The rest of a longer line is dropped.
 const MAX_LINE_BYTES: usize = 16 << 10;
 const MAX_TRACE_BYTES: usize = 8 << 20;
-const MAX_CHAIN: usize = 64;
+const MAX_MESSAGE_BYTES: usize = 400;
+/// How many foreign lines in a row may interrupt a trace.
+const MAX_FOREIGN_LINES: usize = 8;
+/// How many records wait for a trace that may follow them.
+const MAX_WAITING: usize = 64;
 
-#[derive(Default)]
-pub struct Found {
-    failures: Vec<LogFailure>,
-    /// The line of each failure's first trace.
-    lines: Vec<u64>,
-    /// The failures that turned out to be answered with a 4xx.
-    refused: HashSet<usize>,
-    pub faults: Vec<(u64, &'static str)>,
-    stacks: Stacks,
+static MARKS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let of_languages = LANGUAGES.iter().flat_map(|language| language.marks);
+    let marks = of_languages.chain(&record::MARKS).chain(&fields::MARKS);
+    let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(marks);
+    searcher.expect("a few short marks")
+});
+
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub text: &'a [u8],
+    /// In the file.
+    pub number: u64,
+    pub time: &'a [u8],
 }
 
-impl Found {
-    /// In log order. Traces of several containers can overlap, and are found as they end.
-    pub fn into_failures(self) -> Vec<LogFailure> {
-        if self.refused.is_empty() && self.lines.is_sorted() {
-            return self.failures;
-        }
-        let mut all: Vec<_> = self.failures.into_iter().enumerate().collect();
-        all.retain(|(at, _)| !self.refused.contains(at));
-        all.sort_by_key(|(at, _)| self.lines[*at]);
-        all.into_iter().map(|(_, failure)| failure).collect()
-    }
-}
-
-struct Open {
-    dialect: Dialect,
-    /// Where the trace starts in [`Stream::text`].
-    start: usize,
-    /// Its first line's number in the file, and in the stream.
-    line: u64,
-    own_line: u64,
-    time: Option<f64>,
+/// What a stream shares with others.
+pub struct Context<'a> {
+    pub layout: &'a Layout,
+    pub neighbours: &'a mut Neighbours,
+    pub found: &'a mut Found,
 }
 
 #[derive(Default)]
 pub struct Stream {
-    /// The lines since the last trace, and then those of the open one.
-    text: Vec<u8>,
+    container: Option<Text>,
+    /// The lines since the last trace opened that are not part of it.
+    plain: Plain,
+    /// The same before the open trace.
+    above: Plain,
     open: Option<Open>,
-    rails_title: rails::TitleWatch,
-    /// The failure that the next trace may be chained to.
-    last: Option<usize>,
-    /// The last request that the service announced.
-    announced: Endpoint,
-    /// The request that the JSON record which is being read names.
-    named: Option<Endpoint>,
-    neighbours: Neighbours,
-    /// How many lines it has had.
-    lines: u64,
+    /// The lines of the open trace.
+    body: Vec<u8>,
+    chain: Option<Chain>,
+    /// The record whose text is being read, if a trace is folded into one line.
+    folded: Option<Record>,
+}
+
+#[derive(Default)]
+struct Plain {
+    text: Vec<u8>,
+    count: usize,
+    /// The records of level error among them. Each is an error of its own, unless a trace turns
+    /// out to be logged under it.
+    waiting: Vec<Waiting>,
+    /// Those that look like frames, which may yet be a title: how many came before, and the number.
+    unread: Vec<(usize, u64)>,
+}
+
+struct Waiting {
+    error: LoggedError,
+    /// How many plain lines came before it.
+    count: usize,
+    position: u64,
+}
+
+struct Open {
+    trace: Box<dyn Trace>,
+    margin: Margin,
+    /// The line that opened it, with its margin.
+    opener: Vec<u8>,
+    number: u64,
+    time: Option<f64>,
+    position: u64,
+    /// How many lines in a row it has not taken.
+    foreign: usize,
 }
 
 impl Stream {
-    pub fn take(&mut self, line: &[u8], number: u64, time: &[u8], found: &mut Found) {
-        let Some(record) = json_lines::unfold(line) else {
-            return self.take_plain(line, number, time, found);
+    pub fn new(container: Option<Text>) -> Self {
+        Self { container, ..Self::default() }
+    }
+
+    pub fn take(&mut self, line: Line, context: &mut Context) {
+        let cut = Line { text: &line.text[..line.text.len().min(MAX_LINE_BYTES)], ..line };
+        if self.give_to_trace(cut, context) {
+            return;
+        }
+        let is_marked = context.layout.is_unusual()
+            || MARKS.is_match(line.text)
+            || glogs_level(line.text).is_some();
+        if !is_marked {
+            if matches!(line.text, [b' ' | b'\t' | b'#', ..]) {
+                self.note_if_frame(cut, context);
+            }
+            return self.keep(cut, context);
+        }
+        if self.unfold(line, context) {
+            return;
+        }
+        let text = cut.text.to_str_lossy();
+        if let Some(opening) = languages::open(&text) {
+            return self.start(opening, Line { text: text.as_bytes(), ..line }, context);
+        }
+        match context.layout.record(&text).filter(|_| self.folded.is_none()) {
+            Some(record) => self.wait_for_trace(record, line, context),
+            None => self.note_if_frame(cut, context),
+        }
+        self.keep(cut, context);
+    }
+
+    pub fn finish(mut self, context: &mut Context) {
+        self.close(context);
+        self.plain.settle(0, context);
+    }
+
+    /// Whether the open trace takes the line. If not, that may end it.
+    fn give_to_trace(&mut self, line: Line, context: &mut Context) -> bool {
+        let Some(open) = &mut self.open else { return false };
+        let own = open.margin.strip(line.text);
+        let goes_on = match own.map_or(Taken::No, |own| open.trace.takes(own)) {
+            Taken::Yes if self.body.len() <= MAX_TRACE_BYTES => {
+                self.body.extend_from_slice(own.unwrap_or_default());
+                self.body.push(b'\n');
+                open.foreign = 0;
+                return true;
+            }
+            Taken::Yes => {
+                let cause = "a trace is larger than the limit of 8 MiB";
+                context.found.faults.push((open.number, cause.into()));
+                false
+            }
+            Taken::No => is_foreign(&line.text.to_str_lossy(), context.layout),
+            Taken::NotThisOne => true,
+            Taken::NoMore => false,
         };
-        self.close(found);
-        self.named = record.request;
-        record.text.lines().for_each(|line| self.take_plain(line.as_bytes(), number, time, found));
-        self.close(found);
-        self.named = None;
-        // Echo logs all goroutines, and their lines must not count as a distance to the answer.
-        self.neighbours.end(self.last, self.lines, seconds(time));
-    }
-
-    fn take_plain(&mut self, line: &[u8], number: u64, time: &[u8], found: &mut Found) {
-        let line = &line[..line.len().min(MAX_LINE_BYTES)];
-        if let Some(open) = &mut self.open {
-            let continues = open.dialect.continues(line);
-            if continues && self.text.len() - open.start > MAX_TRACE_BYTES {
-                found.faults.push((open.line, "a trace is larger than the limit of 8 MiB"));
-                self.close(found);
-            } else if !continues {
-                self.close(found);
-            }
+        open.foreign += 1;
+        if !goes_on || open.foreign > MAX_FOREIGN_LINES {
+            self.close(context);
         }
-        if self.open.is_none() {
-            if self.text.len() > 2 * LOOK_BACK_BYTES {
-                self.text.drain(..self.text.len() - LOOK_BACK_BYTES);
-            }
-            let rails = || self.rails_title.opens(line).map(Dialect::Rails);
-            self.open = Dialect::opened_by(line).or_else(rails).map(|dialect| Open {
-                dialect,
-                start: self.text.len(),
-                line: number,
-                own_line: self.lines,
-                time: seconds(time),
-            });
-            self.neighbours.take(line, self.lines, || seconds(time));
+        false
+    }
+
+    fn keep(&mut self, line: Line, context: &mut Context) {
+        let text = &mut self.plain.text;
+        if text.len() > 2 * LOOK_BACK_BYTES {
+            text.drain(..text.len() - LOOK_BACK_BYTES);
         }
-        self.lines += 1;
-        self.text.extend_from_slice(line);
-        self.text.push(b'\n');
+        text.extend_from_slice(line.text);
+        text.push(b'\n');
+        self.plain.count += 1;
+        if self.folded.is_none() {
+            context.neighbours.take(line.text, || seconds(line.time));
+        }
     }
 
-    pub fn finish(mut self, found: &mut Found) {
-        self.close(found);
-        found.refused.extend(self.neighbours.assign(&mut found.failures));
+    /// Reads a trace that is folded into one record, as if it had been logged plainly.
+    fn unfold(&mut self, line: Line, context: &mut Context) -> bool {
+        if self.folded.is_some() || !fields::MARKS.iter().any(|mark| line.text.contains_str(mark)) {
+            return false;
+        }
+        let text = line.text.to_str_lossy();
+        let Some(fields) = Fields::parse(&text) else { return false };
+        let Some(unfolded) = fields.unfolded() else { return false };
+        let mut inner = Self { folded: Some(fields.record()), ..Self::new(self.container.clone()) };
+        unfolded
+            .lines()
+            .for_each(|text| inner.take(Line { text: text.as_bytes(), ..line }, context));
+        inner.close(context);
+        inner.chain.is_some()
     }
 
-    fn close(&mut self, found: &mut Found) {
+    fn wait_for_trace(&mut self, record: Record, line: Line, context: &mut Context) {
+        if record.level < Some(Level::Error) || record.is_access_line {
+            return;
+        }
+        let message = &record.message[..record.message.floor_char_boundary(MAX_MESSAGE_BYTES)];
+        let error = LoggedError {
+            title: context.found.stacks.shared(message),
+            line: Some(line.number),
+            time: seconds(line.time),
+            container: self.container.clone(),
+            ..lead::error_of(record)
+        };
+        let position = context.neighbours.look_around();
+        self.plain.waiting.push(Waiting { error, count: self.plain.count, position });
+        self.plain.settle(MAX_WAITING, context);
+    }
+
+    fn note_if_frame(&mut self, line: Line, context: &mut Context) {
+        if looks_like_frame(line.text) {
+            self.plain.unread.push((self.plain.count, line.number));
+            self.plain.settle(MAX_WAITING, context);
+        }
+    }
+
+    fn start(&mut self, Opening { margin, trace }: Opening, line: Line, context: &mut Context) {
+        self.close(context);
+        mem::swap(&mut self.plain, &mut self.above);
+        self.plain.text.clear();
+        self.plain.count = 0;
+        self.body.clear();
+        self.body.extend_from_slice(&line.text[margin..]);
+        self.body.push(b'\n');
+        self.open = Some(Open {
+            trace,
+            margin: Margin::new(&line.text[..margin]),
+            opener: line.text.into(),
+            number: line.number,
+            time: seconds(line.time),
+            position: context.neighbours.look_around(),
+            foreign: 0,
+        });
+    }
+
+    fn close(&mut self, context: &mut Context) {
         let Some(open) = self.open.take() else { return };
-        let (before, body) = self.text.split_at(open.start);
-        let (stacks, announced) = (&mut found.stacks, &mut self.announced);
-        match open.dialect.read(Logged { before, body: &body.to_str_lossy(), stacks, announced }) {
-            Ok(trace) => self.record(trace, &open, found),
-            Err(cause) => found.faults.push((open.line, cause)),
-        }
-        self.neighbours.end(self.last, self.lines, open.time);
-        self.text.clear();
-    }
-
-    fn record(&mut self, Trace { exceptions, role }: Trace, open: &Open, found: &mut Found) {
-        let is_cause = matches!(role, Role::Cause);
-        match role {
-            Role::Failure(request) => self.start(request, None, open, found),
-            Role::Doubtful(request, presumed) => self.start(request, Some(presumed), open, found),
-            Role::Harmless => self.last = None,
-            Role::Aside => return,
-            Role::Effect | Role::Cause => {}
-        }
-        let Some(failure) = self.last.map(|at| &mut found.failures[at]) else { return };
-        failure.exceptions.reserve_exact(exceptions.len());
-        for (exception, text) in exceptions {
-            if failure.exceptions.len() == MAX_CHAIN {
-                break;
+        let above = Above { text: &self.above.text, margin: &open.margin };
+        let (body, stacks) = (&self.body.to_str_lossy(), &mut context.found.stacks);
+        match open.trace.read(Logged { above, body, stacks }) {
+            Ok(part) => self.add(part, &open, context),
+            Err(cause) => {
+                context.found.faults.push((open.number, cause.into()));
+                self.chain = None;
             }
-            failure.traceback = found.stacks.joined(&failure.traceback, text);
-            failure
-                .exceptions
-                .insert(if is_cause { 0 } else { failure.exceptions.len() }, exception);
         }
-        let title = failure.exceptions.last().map(title).unwrap_or_default();
-        failure.title = found.stacks.shared(&title);
+        self.above.settle(0, context);
     }
 
-    fn start(
-        &mut self,
-        request: Endpoint,
-        doubt: Option<Presumed>,
-        open: &Open,
-        found: &mut Found,
-    ) {
-        let Endpoint { method, path } = self.named.clone().unwrap_or(request);
-        self.last = Some(found.failures.len());
-        if method.is_none() || doubt.is_some() {
-            let before = &self.text[..open.start];
-            self.neighbours.start(found.failures.len(), doubt, open.own_line, before);
+    fn add(&mut self, mut part: Part, open: &Open, context: &mut Context) {
+        let mut exceptions = mem::take(&mut part.exceptions);
+        // Java indents what it has suppressed, and the causes of that.
+        let is_nested = part.link == Link::Cause && open.margin.ends_in_tab();
+        let link = match (part.link, &self.chain) {
+            (Link::Aside, None) => return,
+            (Link::Rest | Link::Whole, None) => return context.found.unread.add(open.number),
+            (Link::None, _) | (_, None) => {
+                let lead = self.lead(&part, open, context.layout);
+                // A title without a type may be a whole record, with its date and logger.
+                if let Some((record, _)) = lead
+                    .as_ref()
+                    .filter(|(_, height)| *height == part.height && self.folded.is_none())
+                    && let Some((raised, _)) = exceptions.last_mut()
+                    && raised.kind.is_none()
+                    && raised.message().len() > record.message.len()
+                {
+                    raised.value = Some(record.message.clone());
+                }
+                self.chain = Some(self.new_error(part, lead, open, context));
+                Link::None
+            }
+            (link, Some(chain)) => {
+                context.neighbours.extend(chain.error, open.position);
+                // A logger may give each line of a trace its level.
+                self.take_waiting(part.height);
+                if is_nested { Link::Aside } else { link }
+            }
+        };
+        if let Some(chain) = &mut self.chain {
+            context.found.link(chain, link, exceptions);
         }
-        let path = path.map(|path| found.stacks.shared(&path));
-        found.failures.push(LogFailure { method, path, time: open.time, ..LogFailure::default() });
-        found.lines.push(open.line);
+    }
+
+    /// The record that the trace was logged under, and how many lines above its frames that is.
+    fn lead(&self, part: &Part, open: &Open, layout: &Layout) -> Option<(Record, usize)> {
+        let above = Above { text: &self.above.text, margin: &open.margin };
+        match &self.folded {
+            Some(record) => Some((record.clone(), 0)),
+            None => lead::find(part, above, &open.opener, layout),
+        }
+    }
+
+    fn new_error(
+        &mut self,
+        part: Part,
+        lead: Option<(Record, usize)>,
+        open: &Open,
+        context: &mut Context,
+    ) -> Chain {
+        let (record, height) = lead.unwrap_or((Record::default(), part.height));
+        let start = self.take_waiting(height);
+        let said = lead::error_of(record);
+        let (method, path) = match part.path {
+            Some(path) => (part.method, Some(path)),
+            None => (said.method, said.path),
+        };
+        let error = LoggedError {
+            method,
+            path: path.map(|path| context.found.stacks.shared(&path)),
+            line: start.as_ref().map_or(Some(open.number), |start| start.line),
+            time: start.map_or(open.time, |start| start.time),
+            container: self.container.clone(),
+            level: part.level.or(said.level),
+            escape: part.escape.max(said.escape),
+            status: part.status.or(said.status),
+            ..said
+        };
+        let index = context.found.errors.len();
+        context.found.errors.push(error);
+        let span = Span { height: height as u64, first: open.position, last: open.position };
+        context.neighbours.add(index, span, part.follows_answer);
+        Chain::new(index)
+    }
+
+    /// The records in the `height` lines above the frames are part of the trace. Gives the first.
+    fn take_waiting(&mut self, height: usize) -> Option<LoggedError> {
+        let Plain { waiting, count, unread, .. } = &mut self.above;
+        unread.retain(|(before, _)| before + height < *count);
+        let first = waiting.partition_point(|waiting| waiting.count + height < *count);
+        waiting.drain(first..).next().map(|waiting| waiting.error)
     }
 }
 
-fn title(exception: &Exception) -> String {
-    let message =
-        exception.value.as_deref().and_then(|value| value.lines().next()).unwrap_or_default();
-    match exception.kind.as_deref() {
-        Some(kind) if !message.is_empty() => [kind, ": ", message].concat(),
-        kind => kind.unwrap_or(message).into(),
+impl Plain {
+    /// Hands on what has waited for a trace, but for the `kept` latest.
+    fn settle(&mut self, kept: usize, context: &mut Context) {
+        if self.waiting.len() > 2 * kept {
+            self.waiting.drain(..self.waiting.len() - kept).for_each(|it| it.add(context));
+        }
+        if self.unread.len() > 2 * kept {
+            self.unread
+                .drain(..self.unread.len() - kept)
+                .for_each(|(_, line)| context.found.unread.add(line));
+        }
     }
+}
+
+impl Waiting {
+    fn add(self, context: &mut Context) {
+        // Its own line is the one above what would be its frames.
+        let span = Span { height: 1, first: self.position + 1, last: self.position + 1 };
+        context.neighbours.add(context.found.errors.len(), span, false);
+        context.found.errors.push(self.error);
+    }
+}
+
+/// Whether a line in the middle of a trace is plainly another stream's or request's: it is an
+/// access line or a harmless record, and cannot be the title of the next trace.
+fn is_foreign(line: &str, layout: &Layout) -> bool {
+    let level = layout.record(line).and_then(|record| record.level);
+    let request = request_in(line);
+    let is_access_line = request.as_ref().is_some_and(|it| it.status.is_some());
+    let may_be_title = ["Error", "Exception", "panic", "PANIC"].iter().any(|it| line.contains(it));
+    level < Some(Level::Error)
+        && (is_access_line || ((level.is_some() || request.is_some()) && !may_be_title))
 }

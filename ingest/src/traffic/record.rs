@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use jiff::Timestamp;
 use wafp_formats::{
     Answers, Exchange, ExchangeError, KeptRequest, Moment, Operation, Recorded, Request, Text,
+    has_failed, path_of,
 };
 
 use super::operations::{Match, Operations};
@@ -30,7 +31,11 @@ pub struct Record {
 
 struct Line {
     time: Timestamp,
+    latency: f64,
+    /// As in [`Recorded::request_lines`].
+    request_line: Text,
     status: Option<u16>,
+    has_failed: bool,
     operation: Option<Match>,
     kept: Option<Box<KeptRequest>>,
 }
@@ -55,7 +60,7 @@ impl Record {
 
     fn add(&mut self, mut line: Line) {
         match &mut line.kept {
-            Some(kept) if is_failure(line.status) => {
+            Some(kept) if line.has_failed => {
                 let operation = line.operation.as_ref().map(|found| found.index);
                 let earlier = self.failures.entry((operation, line.status)).or_default();
                 if *earlier < FULL_FAILURES {
@@ -87,12 +92,17 @@ impl Record {
         let mut recorded = Recorded::default();
         let mut previous_ms = 0;
         for (line, number) in self.lines.into_iter().zip(1..) {
-            let ms = ((unix_seconds(line.time) - start) * 1e3).round() as u64;
+            let seconds = unix_seconds(line.time) - start;
+            let ms = (seconds * 1e3).round() as u64;
             let moment = Moment { number, time: ms as f64 / 1e3 };
             let class = Answers::class(line.status);
             recorded.classes.push(class.into());
             recorded.gaps_ms.push((ms - previous_ms).try_into().unwrap_or(u32::MAX));
             previous_ms = ms;
+            recorded.statuses.push(line.status.unwrap_or(0));
+            recorded.starts_us.push((seconds * 1e6).round() as i64);
+            recorded.latencies_us.push((line.latency * 1e6).round() as u64);
+            recorded.request_lines.push(line.request_line);
 
             let found =
                 line.operation.filter(|m| m.other_base.is_none() || m.other_base == usual_base);
@@ -107,11 +117,8 @@ impl Record {
             }
             if let Some(kept) = line.kept {
                 let path = operation.map(|operation| operation.path.clone());
-                let list = if is_failure(line.status) {
-                    &mut recorded.failures
-                } else {
-                    &mut recorded.writes
-                };
+                let list =
+                    if line.has_failed { &mut recorded.failures } else { &mut recorded.writes };
                 list.push(KeptRequest { number, time: moment.time, path, ..*kept });
             }
         }
@@ -144,13 +151,12 @@ impl Line {
         let (method, target) =
             (exchange.method.unwrap_or_default(), exchange.target.unwrap_or_default());
         let operation = operations.find(&method, &target);
+        let path = path_of(&target);
+        let path = &path[..path.floor_char_boundary(Recorded::PATH_BYTES)];
+        let request_line = [&method, " ", path].concat().into();
+        let has_failed = has_failed(status, error);
         let bare = || {
-            is_failure(status).then(|| Request {
-                method,
-                target,
-                truncated: true,
-                ..Request::default()
-            })
+            has_failed.then(|| Request { method, target, truncated: true, ..Request::default() })
         };
         let kept = exchange.request.or_else(bare).map(|request| {
             Box::new(KeptRequest {
@@ -163,10 +169,6 @@ impl Line {
                 ..KeptRequest::default()
             })
         });
-        Ok(Some(Self { time, status, operation, kept }))
+        Ok(Some(Self { time, latency, request_line, status, has_failed, operation, kept }))
     }
-}
-
-fn is_failure(status: Option<u16>) -> bool {
-    status.is_none_or(|status| (500..600).contains(&status))
 }

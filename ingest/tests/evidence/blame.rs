@@ -83,32 +83,55 @@ fn each_handler_with_an_invalid_response_is_a_defect_although_sentry_wraps_it() 
 }
 
 #[test]
-fn a_5xx_that_a_handler_chooses_is_no_defect_unless_it_has_a_cause() {
-    let raised = |kind| {
-        let frames = json!([
-            {"filename": "starlette/routing.py", "lineno": 1},
-            {"abs_path": "/app/shop.py", "lineno": 2},
-        ]);
-        json!({"type": kind, "stacktrace": {"frames": frames}})
+fn a_frame_that_only_hands_the_request_on_takes_no_blame() {
+    let blamed = |source: &str, function: &str| {
+        let log = format!(
+            "Traceback (most recent call last):\n  \
+             File \"/app/shop.py\", line 1, in timed\n    {source}\n  \
+             File \"{PACKAGES}/fastapi/routing.py\", line 2, in {function}\nValueError: no\n"
+        );
+        locations(&log, "").remove(0)
     };
-    let defects = |chain| {
-        let event = json!({"event_id": "1", "platform": "python", "exception": chain});
-        ids(&run("", event.to_string())).len()
-    };
-    assert_eq!(defects(json!([raised("HTTPException")])), 0);
-    assert_eq!(defects(json!([raised("KeyError"), raised("HTTPException")])), 1);
+    assert!(blamed("response = await handler(request)", "app").contains("routing.py"));
+    assert!(blamed("form = parse(request)", "parse").contains("shop.py"));
+
+    let ruby = "KeyError: no\n\t/gems/rack-2.2/lib/rack/head.rb:3:in `call'\n\
+                \t/app/timer.rb:7:in `call'\n\t/gems/rack-2.2/lib/rack/head.rb:2:in `call'\n";
+    assert!(locations(ruby, "")[0].contains("head.rb:3"));
 }
 
 #[test]
-fn a_chosen_answer_that_escapes_the_framework_is_a_defect() {
-    let frames = json!([
-        {"filename": "starlette/middleware/base.py", "lineno": 1},
-        {"abs_path": "/app/shop.py", "lineno": 2},
-    ]);
-    let exception = json!([{"type": "HTTPException", "stacktrace": {"frames": frames}}]);
-    let event = json!({"event_id": "1", "platform": "python", "exception": exception});
-    let log = traceback(&[("/app/shop.py", 2)], "fastapi.exceptions.HTTPException: 401");
-    assert_eq!(findings(&[&run(log, event.to_string())], "").runs[0].occurrences.len(), 1);
+fn own_claims_a_well_known_library_by_its_path_or_its_package() {
+    let python = traceback(
+        &[(&format!("{PACKAGES}/flask_shop/a.py"), 1), ("/usr/lib/python3/re.py", 2)],
+        "KeyError",
+    );
+    let java = "java.lang.Error: no\n\tat java.lang.Integer.parseInt(Integer.java:6)\n\
+                \tat org.apache.shop.Prices.get(Prices.java:1)\n";
+    for (log, own) in
+        [(&*python, "flask_shop"), (java, "org.apache.shop"), (java, "org/apache/shop/")]
+    {
+        assert!(!locations(log, "")[0].contains(":1 in "), "{own}");
+        assert!(
+            locations(log, &format!("services.shop.own = ['{own}']"))[0].contains(":1 in "),
+            "{own}"
+        );
+    }
+    let entry = json!({"fuzzer": "any", "target": "shop", "own": ["flask_shop"]}).to_string();
+    let run = crate::run_with(python, "", &[("metadata.json", &entry)]);
+    assert!(findings(&[&run], "").defects[0].location.contains("a.py:1"));
+}
+
+#[test]
+fn files_of_one_short_name_are_two_places_and_alone_keep_its_id() {
+    let library =
+        |package: &str| traceback(&[(&format!("{PACKAGES}/{package}/utils.py"), 7)], "KeyError");
+    assert_eq!(locations(&(library("flask") + &library("django")), "").len(), 2);
+    assert_eq!(ids(&run(library("flask"), "")), ids(&run(library("django"), "")));
+
+    let rails = |file: &str| format!("KeyError (no):\n{file}:7:in `get'\n");
+    let engines = rails("app/models/a.rb") + &rails("engines/b/app/models/a.rb");
+    assert_eq!(locations(&engines, "").len(), 2);
 }
 
 #[test]

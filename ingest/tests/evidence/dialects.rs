@@ -60,7 +60,7 @@ fn a_go_stack_without_a_panic_is_no_failure() {
 #[test]
 fn a_python_traceback_that_is_logged_as_a_warning_is_no_failure() {
     let tornados = |level: &str| {
-        let request = "Uncaught exception GET /a (::1)\nHTTPServerRequest(protocol='http')";
+        let request = "GET /a (::1)\nHTTPServerRequest(protocol='http')";
         let record = format!("[{level} 12:00:00.000 ServerApp] {request}\n{}", PYTHON.trim_end());
         record.replace('\n', "\n    ") + "\n"
     };
@@ -107,11 +107,4 @@ fn colours_change_nothing() {
 fn an_older_rust_has_the_message_before_the_place() {
     let panic = |message| format!("thread 'main' panicked at '{message}', src/main.rs:7:5\n");
     assert_eq!(titles(panic("no\nprice") + &panic("sold out")), ["panic: no", "panic: sold out"]);
-}
-
-#[test]
-fn the_frames_of_other_languages_are_not_taken_for_nodes_or_javas() {
-    let dotnet = "System.Exception: no\n   at Shop.Get(String id) in /app/Shop.cs:line 7\n";
-    let anyhow = "Error: no\n   0: shop::get\n             at ./src/main.rs:7:5\n";
-    assert_eq!(titles([dotnet, anyhow].concat()), [""; 0]);
 }

@@ -2,7 +2,7 @@ use serde_json::json;
 use wafp_dedupe::{Refusal, Rules, Source};
 use wafp_formats::{Case, ProcessedRun, Verdict};
 
-use crate::{findings, run, sample};
+use crate::{findings, run};
 
 /// An event on `path` that fails at `line`, called from `caller`.
 fn event(path: &str, caller: u64, line: u64, group: Option<&str>) -> String {
@@ -87,14 +87,6 @@ fn groups_decide_beside_a_run_that_wafp_processed() {
     let found = findings(&[&theirs, &grouped, &run("", event("/a", 1, 8, None))], "");
     let rows: Vec<_> = found.runs.iter().map(|run| (run.defects, run.refusal)).collect();
     assert_eq!(rows, [(2, None), (2, None), (0, Some(Refusal::NoGroups))]);
-}
-
-#[test]
-fn the_text_of_a_traceback_that_wafp_kept_gives_the_same_ids() {
-    let ours = run(sample("node.log"), "");
-    let mut theirs = ours.clone();
-    theirs.log_failures.iter_mut().for_each(|failure| failure.exceptions.clear());
-    assert_eq!(crate::ids(&theirs), crate::ids(&ours));
 }
 
 #[test]

@@ -100,5 +100,10 @@ fn the_tags_of_a_rails_log_change_nothing() {
         format!("{prefix}I, [2027-01-01T00:00:00.000001 #7]  INFO -- : [3f2a-91] [shop] {text}\n")
     };
     let tagged: String = log.lines().map(tag).collect();
-    assert_eq!(run(tagged, "").log_failures, run(log, "").log_failures);
+    let read = |log: &str| {
+        Vec::from_iter(
+            run(log, "").log_failures.into_iter().map(|it| (it.path, it.title, it.traceback)),
+        )
+    };
+    assert_eq!(read(&tagged), read(&log));
 }

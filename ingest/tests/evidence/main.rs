@@ -1,12 +1,18 @@
 //! Events and logs, from a raw run to its defects. `services/` records the Python samples.
 
 mod blame;
+mod cases;
 mod damage;
 mod dialects;
 mod joining;
 mod languages;
+mod layouts;
 mod requests;
 mod servers;
+mod simulation;
+mod stored;
+mod suggestions;
+mod verdicts;
 
 use std::collections::BTreeSet;
 use std::fs;

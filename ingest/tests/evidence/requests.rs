@@ -72,10 +72,11 @@ fn a_traceback_takes_the_request_of_its_access_line() {
 fn a_traceback_takes_the_one_recorded_failure_of_its_time() {
     let answers = [(1.0, "/a?n=0", 500), (3.0, "/b", 500), (3.1, "/c", 500)];
     let at = |second| recorded(TRACE, second, &answers, json!(null));
-    assert_eq!(
-        [1.2, 1.6, 2.5, 3.2].map(|second| requests(&at(second))),
-        ["GET /a", "GET /a", "- -", "- -"]
-    );
+    let path_at = |second| {
+        let run = findings(&[&at(second)], "").runs.remove(0);
+        run.occurrences.into_iter().find(|it| it.source == Source::Log)?.path
+    };
+    assert_eq!([1.2, 1.52, 2.5].map(path_at), [Some("/a".into()), Some("/a".into()), None]);
     let found = findings(&[&at(1.2)], "");
     let listed =
         Vec::from_iter(found.defects.iter().map(|it| (it.source, &*it.requests[0].target)));

@@ -62,7 +62,11 @@ fn each_planted_fault_is_one_defect_and_each_request_one_occurrence() {
         assert_eq!((logged.len(), sent.len()), (in_log, in_events), "{name}");
         let same = ids(&both).intersection(&logged).count();
         assert!(same + 2 >= faults, "{name}: only {same} ids are the log's");
-        assert!(!both.metadata.problems.iter().any(|it| it.contains("target/")), "{name}");
+        assert!(
+            !both.metadata.problems.iter().any(|it| it.contains("target/")),
+            "{name}: {:?}",
+            both.metadata.problems
+        );
     }
 }
 

@@ -57,7 +57,7 @@ impl Study {
         };
         let (mut runs, evidence): (Vec<_>, Vec<_>) =
             folders.par_iter().with_max_len(1).map(reduce).unzip();
-        let Findings { mut defects, runs: findings, mut services, ignored, unused_rules } =
+        let Findings { mut defects, runs: findings, mut services, ignored, unused_rules, .. } =
             collector.finish(evidence);
         runs.par_iter_mut()
             .zip(findings)

@@ -198,13 +198,14 @@ pub fn unreadable(folder: &RunFolder, error: &FileError) -> ProcessedRun {
         processed_files: Vec::new(),
         problems: vec![format!("{}: {}", file.display(), error.cause)],
     };
-    let (cases, reports, events, log_failures) = Default::default();
+    let (cases, reports, events, log_failures, other_errors) = Default::default();
     ProcessedRun {
         metadata,
         cases,
         reports,
         events,
         log_failures,
+        other_errors,
         traffic: None,
         metrics: Default::default(),
         coverage: None,

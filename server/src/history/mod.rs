@@ -6,7 +6,7 @@ mod tests;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use wafp_dedupe::{Defect, Source};
-use wafp_formats::{Exception, Request, Stacktrace, Text};
+use wafp_formats::{Exception, Request, Stack, Text};
 use wafp_regress::{Case, Verdict, free_id};
 
 use crate::git::Commit;
@@ -130,7 +130,7 @@ impl Sample {
 fn innermost(exception: &Exception) -> Exception {
     let frames = exception.frames();
     let frames = frames[frames.len().saturating_sub(KEPT_FRAMES)..].into();
-    Exception { stacktrace: Some(Stacktrace { frames }), ..exception.clone() }
+    Exception { stacktrace: Some(Stack { frames, ..Stack::default() }.into()), ..exception.clone() }
 }
 
 impl Record {

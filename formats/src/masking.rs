@@ -1,0 +1,76 @@
+//! Takes the credentials out of what a service said. Requests are masked as they are made.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use crate::secrets::{mask_code, mask_message};
+use crate::{ProcessedRun, Request, Stack, Stacktrace, Text};
+
+impl ProcessedRun {
+    /// Masks every message and line of code, and each answer that may quote one.
+    pub fn mask(&mut self) {
+        // Stacks and tracebacks are shared, so each is masked once. The originals are held, or
+        // their addresses could be used again.
+        let mut stacks: HashMap<usize, (Stacktrace, Stacktrace)> = HashMap::new();
+        for exception in self.exceptions_mut() {
+            exception.value.iter_mut().for_each(mask);
+            if let Some(stack) = &mut exception.stacktrace {
+                let known = stacks.entry(stack.address());
+                *stack = known.or_insert_with(|| (stack.clone(), masked_stack(stack))).1.clone();
+            }
+        }
+        let mut tracebacks: HashMap<*const u8, (Text, Text)> = HashMap::new();
+        for error in self.log_failures.iter_mut().chain(&mut self.other_errors.logged) {
+            mask(&mut error.title);
+            let text = &error.traceback;
+            let masked = || Text::from(mask_code(text));
+            error.traceback = if text.is_heap_allocated() {
+                tracebacks
+                    .entry(text.as_ptr())
+                    .or_insert_with(|| (text.clone(), masked()))
+                    .1
+                    .clone()
+            } else {
+                masked()
+            };
+        }
+        for event in self.events.iter_mut().chain(&mut self.other_errors.events) {
+            mask(&mut event.title);
+            mask(&mut event.message);
+            event.template.iter_mut().for_each(mask);
+            event.metadata.value.iter_mut().chain(&mut event.metadata.title).for_each(mask);
+        }
+        let recorded = self.traffic.iter_mut().flat_map(|traffic| &mut traffic.recorded);
+        let answers = recorded.flat_map(|it| &mut it.failures).flat_map(|it| &mut it.response);
+        answers.for_each(|answer| mask(&mut answer.body));
+    }
+
+    /// Masks the requests too, for a run that another program or an earlier release wrote.
+    pub fn mask_requests(&mut self) {
+        let of_events = self.events.iter_mut().flat_map(|event| &mut event.request);
+        let of_reports = self.reports.iter_mut().flat_map(|report| &mut report.request);
+        for request in of_events.chain(of_reports) {
+            let headers = request.headers.iter().cloned();
+            let masked =
+                Request::new(&request.method, &request.target, headers, &request.body_bytes());
+            *request = Request { truncated: masked.truncated || request.truncated, ..masked };
+        }
+    }
+}
+
+fn mask<T: AsRef<str> + From<String>>(text: &mut T) {
+    if let Cow::Owned(masked) = mask_message(text.as_ref()) {
+        *text = masked.into();
+    }
+}
+
+fn masked_stack(stack: &Stacktrace) -> Stacktrace {
+    let mut masked = None;
+    for (at, frame) in stack.frames.iter().enumerate() {
+        if let Some(Cow::Owned(source)) = frame.source.as_deref().map(mask_code) {
+            masked.get_or_insert_with(|| Stack::clone(stack)).frames[at].source =
+                Some(source.into());
+        }
+    }
+    masked.map_or_else(|| stack.clone(), Stacktrace::from)
+}

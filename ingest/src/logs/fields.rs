@@ -1,0 +1,166 @@
+//! Records that name their parts: a JSON object on each line, or `key=value` pairs. Loggers choose
+//! the names as they like, so a trace is known by its text.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use wafp_formats::{Frame, Level};
+
+use super::record::{Record, level_named, location_in};
+use super::requests::{Endpoint, Named, request_in};
+use crate::input::json::{self, Entries, Part, Str};
+use crate::languages::{self, frame_at, go, python};
+
+/// A record with a trace holds one of these.
+pub const MARKS: [&str; 2] = ["\\n", "\"exc_type\""];
+/// Deep enough for loguru's `record.level.name`.
+const MAX_DEPTH: usize = 3;
+/// How much a process manager may put before a record.
+const MAX_MARGIN_BYTES: usize = 120;
+
+const MESSAGES: &[&str] = &["message", "msg", "event"];
+const ERRORS: &[&str] = &["error", "panic", "err"];
+const LEVELS: &[&str] = &["level", "lvl", "levelname", "severity", "log.level", "loglevel"];
+const LOGGERS: &[&str] = &["logger", "logger_name", "log.logger", "category", "target", "name"];
+const CALLERS: &[&str] = &["caller", "source", "file"];
+const FILES: &[&str] = &["file", "pathname", "filename"];
+const LINES: &[&str] = &["line", "lineno", "line_number"];
+const METHODS: &[&str] = &["method", "http.method", "request_method"];
+const TARGETS: &[&str] = &["originalUrl", "path", "url", "uri", "http.url", "request_uri"];
+const STATUSES: &[&str] = &["status", "statusCode", "status_code", "http.status_code"];
+
+/// The fields of a record, and then those of the objects in it.
+pub struct Fields<'a>(Vec<(Str<'a>, Part<'a>)>);
+
+impl<'a> Fields<'a> {
+    pub fn parse(line: &'a str) -> Option<Self> {
+        let line = line.trim_end();
+        let head = &line[..line.floor_char_boundary(MAX_MARGIN_BYTES)];
+        let is_after_margin =
+            |at: &usize| *at == 0 || [": ", "| "].iter().any(|it| line[..*at].ends_with(it));
+        match head.find("{\"").filter(is_after_margin).filter(|_| line.ends_with('}')) {
+            Some(at) => Self::of_json(&line.as_bytes()[at..]),
+            None if head.contains("level=") || head.contains("lvl=") => Self::of_pairs(line),
+            None => None,
+        }
+    }
+
+    fn of_json(object: &'a [u8]) -> Option<Self> {
+        let (mut fields, mut start) = (json::parse::<Entries<Part>>(object).ok()?.0, 0);
+        for _ in 1..MAX_DEPTH {
+            let objects = fields[start..].iter().filter(|(_, value)| value.0.starts_with(b"{"));
+            let inner = objects.filter_map(|(_, value)| value.parse::<Entries<Part>>());
+            let inner: Vec<_> = inner.flat_map(|entries| entries.0).collect();
+            start = fields.len();
+            fields.extend(inner);
+        }
+        Some(Self(fields))
+    }
+
+    fn of_pairs(line: &'a str) -> Option<Self> {
+        static PAIR: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?:^| )([A-Za-z_.]+)=("(?:[^"\\]|\\.)*"|[^ ]*)"#)
+                .expect("a valid pattern")
+        });
+        let pairs = PAIR.captures_iter(line).map(|pair| pair.extract().1);
+        let fields = pairs.map(|[name, value]| (Str(name.into()), Part(value.as_bytes())));
+        Some(Self(fields.collect())).filter(|fields| fields.level().is_some())
+    }
+
+    /// The values of the fields that have one of `names`, the outermost first.
+    fn values(&self, names: &[&str]) -> impl Iterator<Item = Part<'a>> {
+        let is_wanted = |name: &str| names.iter().any(|wanted| wanted.eq_ignore_ascii_case(name));
+        self.0.iter().filter(move |(name, _)| is_wanted(name)).map(|(_, value)| *value)
+    }
+
+    fn text(&self, names: &[&str]) -> Option<Str<'a>> {
+        self.values(names).filter_map(scalar).find(|text| !text.is_empty())
+    }
+
+    pub fn record(&self) -> Record {
+        let error = self.text(ERRORS);
+        let texts = Vec::from_iter([self.text(MESSAGES), error.clone()].into_iter().flatten());
+        let lines = texts.iter().filter_map(|text| text.lines().next());
+        let Named { endpoint, status } = self.request().unwrap_or_default();
+        let answers = endpoint.is_some() && status.is_some();
+        Record {
+            level: self.level(),
+            logger: self.text(LOGGERS).map(|name| name.text()),
+            // A middleware writes the records of all answers from one line.
+            location: self.location().filter(|_| !answers),
+            message: Vec::from_iter(lines).join(": "),
+            is_access_line: answers && error.is_none(),
+            endpoint,
+            status: status.or_else(|| self.status()),
+        }
+    }
+
+    /// The request that the fields or the message name.
+    pub fn request(&self) -> Option<Named> {
+        let mut targets = self.values(TARGETS).filter_map(scalar);
+        match self.text(METHODS).zip(targets.find(|target| target.starts_with('/'))) {
+            Some((method, target)) => {
+                let endpoint = Some(Endpoint::new(Some(&method), &target));
+                Some(Named { endpoint, status: self.status() })
+            }
+            None => request_in(self.text(MESSAGES)?.lines().next()?.trim_start_matches('{')),
+        }
+    }
+
+    fn status(&self) -> Option<u16> {
+        let mut numbers = self.values(STATUSES).filter_map(|it| scalar(it)?.parse().ok());
+        numbers.find(|status| (100..600).contains(status))
+    }
+
+    fn level(&self) -> Option<Level> {
+        let value = self.values(LEVELS).next()?;
+        let name = scalar(value).or_else(|| Self::of_json(value.0)?.text(&["name"]))?;
+        // pino and Bunyan count in tens, and Monolog in hundreds.
+        match name.parse::<u16>() {
+            Ok(..30 | 100..200) => Some(Level::Debug),
+            Ok(30..40 | 200..300) => Some(Level::Info),
+            Ok(40..50 | 300..400) => Some(Level::Warning),
+            Ok(50..60 | 400..500) => Some(Level::Error),
+            Ok(_) => Some(Level::Fatal),
+            Err(_) => level_named(&name),
+        }
+    }
+
+    fn location(&self) -> Option<Frame> {
+        let mut callers = self.values(CALLERS).filter_map(scalar);
+        callers.find_map(|caller| location_in(&caller)).or_else(|| {
+            let file = self.text(FILES).filter(|file| languages::of_file(file).is_some())?;
+            Some(frame_at(&file, Some(self.text(LINES)?.parse().ok()?), None))
+        })
+    }
+
+    /// The record's trace below its message, as a plain log would have them.
+    pub fn unfolded(&self) -> Option<String> {
+        let structlogs = || self.values(&["exception"]).find_map(python::structlogs_as_traceback);
+        let trace = self.trace().or_else(structlogs)?;
+        let panic = self.text(ERRORS).filter(|_| trace.contains(go::PANIC_FILE));
+        let lead = panic.or_else(|| self.text(MESSAGES)).filter(|lead| **lead != trace);
+        Some([lead.unwrap_or_default().trim_end(), "\n", &trace].concat())
+    }
+
+    /// The longest text that holds one, since some loggers repeat a part of it in the message.
+    fn trace(&self) -> Option<String> {
+        let texts = self.0.iter().filter_map(|(_, value)| scalar(*value));
+        let traces = texts.filter(|text| text.contains('\n')).filter_map(|text| {
+            if text.lines().any(|line| languages::open(line).is_some()) {
+                return Some(text.0.into_owned());
+            }
+            text.contains(go::PANIC_FILE).then(|| go::zaps_as_goroutine(&text))
+        });
+        traces.max_by_key(String::len)
+    }
+}
+
+/// The text of a string, a number or a bare word.
+fn scalar(value: Part) -> Option<Str> {
+    match value.0 {
+        [b'"', ..] => value.parse(),
+        [b'{' | b'[', ..] | b"null" => None,
+        bare => Some(Str(String::from_utf8_lossy(bare))),
+    }
+}
