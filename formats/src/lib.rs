@@ -26,6 +26,7 @@ mod request;
 mod run_record;
 mod runs;
 mod secrets;
+mod shut_out;
 mod stack;
 mod traffic;
 mod url;
@@ -53,6 +54,7 @@ pub use run_record::{
 };
 pub use runs::{Found, RunFolder, Stage, find_runs};
 pub use secrets::{MASK, is_secret, mask_code, mask_message, mask_secrets};
+pub use shut_out::{ShutOut, ShutOutCause, ShutOutWatch};
 pub use stack::{Exception, Frame, Handler, Stack, Stacktrace};
 pub use traffic::{Answers, KeptRequest, Moment, Operation, Recorded, Traffic, has_failed};
 pub use url::{path_and_query, path_of, target_of};
