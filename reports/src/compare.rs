@@ -1,91 +1,122 @@
-//! The report's statistics for a CSV of runs.
+//! The report's statistics for somebody's table of runs.
 
 use std::path::Path;
 
 use icu_normalizer::ComposingNormalizer;
 use wafp_formats::{FileError, Name};
 
-use crate::comparison::{Comparison, Grid};
-use crate::document::{Document, Section, Summary, figure, table};
-use crate::metric::{Better, Metric, Unit};
+use crate::data::Data;
+use crate::document::{self, Document, Section, Summary, table};
+use crate::evaluation::{Evaluation, Grid, Measurements, Method};
+use crate::frames::Frame;
+use crate::metric::{Better, Metric, Shown};
 use crate::output::Output;
 use crate::page::Details;
-use crate::sheet::{self, SheetRun};
-use crate::words::{count, list};
-use crate::{Error, data, figures, findings, tables};
+use crate::sheet::{self, ColumnNames, Sheet, Wanted, same_name};
+use crate::{Error, exhibits, findings, tables};
 
 pub struct CompareOptions {
-    /// The column to compare.
-    pub metric: String,
-    pub better: Better,
-    /// By default, the best ranked fuzzer.
-    pub baseline: Option<Name>,
+    /// The columns to compare, at least one. The first chooses the baseline.
+    pub metrics: Vec<String>,
+    /// Those of them in which the lowest value ranks first.
+    pub lower_is_better: Vec<String>,
+    pub columns: ColumnNames,
+    pub method: Method,
 }
 
-/// Compares the fuzzers of a CSV with a row per run, and writes the result into `out`.
-pub fn compare(csv: &Path, options: &CompareOptions, out: &Path) -> Result<Summary, Error> {
-    let runs = sheet::read(csv, &options.metric)?;
-    let places: Vec<_> =
-        runs.iter().map(|run| (&run.target, &run.fuzzer, run.left_out.as_ref())).collect();
-    let grid = Grid::new(&places)?;
-    let metric = Metric {
-        column: options.metric.clone(),
-        title: crate::words::capitalise(&options.metric.replace('_', " ")),
-        definition: String::new(),
-        better: options.better,
-        unit: Unit::Other,
-    };
-    let comparison = Comparison::new(&grid, metric, runs.iter().map(|run| run.value).collect());
-    let baseline = grid.baseline(options.baseline.as_ref(), &comparison)?;
-
-    let main_table = tables::with_lead(tables::matrix(&grid, &comparison), &comparison);
-    let results = [
-        table(main_table.clone()),
-        figure(figures::critical_difference(&grid, &comparison)),
-        figure(figures::spread(&grid, &comparison)),
-        table(tables::against_baseline(&grid, &comparison, baseline)),
-    ];
-    let document = Document {
-        title: comparison.metric.title.clone(),
-        subtitle: findings::size(&grid),
-        findings: findings::standing(&grid, &comparison, baseline),
-        warnings: warnings(&grid, &runs),
-        sections: vec![Section::new("Results", results, [])],
-    };
-    let output = Output::new(out)?;
-    if output.owns(csv)? {
-        let cause = "is part of the report that this would replace; choose another folder";
-        return Err(FileError::new(csv, cause).into());
-    }
-    data::statistics(&output, &grid, std::slice::from_ref(&comparison))?;
-    document.write(&output, &Details::of_sheet(&grid, &comparison, &runs))?;
-    output.commit()?;
-    Ok(document.summary(out, main_table))
+/// A table that has been read and evaluated, so that only writing it can still fail.
+pub struct Compared<'a> {
+    table: &'a Path,
+    evaluation: Evaluation,
+    warnings: Vec<String>,
 }
 
-fn warnings(grid: &Grid, runs: &[SheetRun]) -> Vec<String> {
-    let mut warnings = Vec::new();
-    let mut rows = |what: &str, which: fn(&&SheetRun) -> bool| {
-        let lines: Vec<u64> = runs.iter().filter(which).map(|run| run.line).collect();
-        if !lines.is_empty() {
-            warnings.push(format!(
-                "Left out {} {what}, on line {}.",
-                count(lines.len(), "row"),
-                list(&lines)
-            ));
-        }
+/// Compares the fuzzers of a table.
+pub fn compare<'a>(table: &'a Path, options: &CompareOptions) -> Result<Compared<'a>, Error> {
+    let is_in = |names: &[String], name: &str| names.iter().any(|it| same_name(it, name));
+    if let Some(name) = options.lower_is_better.iter().find(|it| !is_in(&options.metrics, it)) {
+        return Err(Error::NoSuchMetric(name.clone()));
+    }
+    let wanted = Wanted { metrics: &options.metrics, names: &options.columns };
+    let Sheet { runs, metrics, values, samples, mut warnings } = sheet::read(table, &wanted)?;
+    let metric = |(name, samples): (&String, &Frame)| Metric {
+        better: if is_in(&options.lower_is_better, name) { Better::Lower } else { Better::Higher },
+        has_curve: samples.height() > 0,
+        shown: Shown::Foremost,
+        ..Metric::named(name)
     };
-    rows("with no value", |run| run.left_out.is_none() && run.value.is_none());
-    rows("marked as not counted", |run| run.left_out.is_some());
-    for names in [&grid.fuzzers, &grid.targets] {
-        let mut folded: Vec<_> = names.iter().map(|name| (letters(name), name)).collect();
-        folded.sort();
-        for pair in folded.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-            warnings
-                .push(format!("{} and {} look alike, but are kept apart.", pair[0].1, pair[1].1));
+    let metrics: Vec<Metric> = metrics.iter().zip(&samples).map(metric).collect();
+    let mut areas = metrics.iter().filter(|it| it.has_curve).map(|it| it.area().column);
+    if let Some(name) = areas.find(|area| is_in(&options.metrics, area)) {
+        let cause = format!("{name:?} is also the name of the area under another metric's curve");
+        return Err(FileError::new(table, cause).into());
+    }
+
+    let grid = Grid::new(&runs)?;
+    warnings.extend([&grid.fuzzers, &grid.targets].into_iter().flat_map(|it| look_alikes(it)));
+    let measurements = Measurements { metrics, values, samples };
+    let evaluation = Evaluation::new(grid, measurements, &options.method)?;
+    Ok(Compared { table, evaluation, warnings })
+}
+
+impl Compared<'_> {
+    pub fn write(&self, out: &Path) -> Result<Summary, Error> {
+        let output = Output::new(out)?;
+        if output.holds_report()? {
+            return Err(Error::HoldsReport(out.into()));
+        }
+        if output.owns(self.table)? {
+            let cause = "is part of the result that this would replace; choose another folder";
+            return Err(FileError::new(self.table, cause).into());
+        }
+        let (data, document) = (|| Data::new(&self.evaluation), || self.document());
+        document::publish(output, data, document, &Details::new(&self.evaluation))
+    }
+
+    fn document(&self) -> Document {
+        let evaluation = &self.evaluation;
+        let (grid, metrics) = (&evaluation.grid, &evaluation.measurements.metrics);
+        let mut findings = findings::standing(evaluation);
+        let mut sections: Vec<Section> = Vec::new();
+        for comparison in &evaluation.comparisons {
+            let metric = &comparison.metric;
+            // An area stays in the section of its curve.
+            if metric.shown == Shown::Foremost {
+                let is_first = sections.is_empty();
+                findings.extend(findings::leaders_by(grid, comparison).filter(|_| !is_first));
+                sections.push(Section::new(&metric.title));
+            }
+            if let Some(section) = sections.last_mut() {
+                let matrix = tables::with_lead(tables::matrix(grid, comparison), comparison);
+                exhibits::add(section, evaluation, comparison, matrix);
+            }
+        }
+        if evaluation.comparisons.len() > 1 {
+            let mut all_metrics = Section::new("All metrics");
+            all_metrics.add(true, [table(tables::mean_ranks(evaluation))]);
+            sections.extend((!all_metrics.is_empty()).then_some(all_metrics));
+        }
+        document::make_names_unique(&mut sections);
+        Document {
+            title: match &metrics[..] {
+                [only] => only.title.clone(),
+                _ => "Fuzzer comparison".into(),
+            },
+            subtitle: findings::size(grid),
+            findings,
+            warnings: self.warnings.clone(),
+            sections,
         }
     }
-    warnings
+}
+
+fn look_alikes(names: &[Name]) -> Vec<String> {
+    let mut folded: Vec<_> = names.iter().map(|name| (letters(name), name)).collect();
+    folded.sort();
+    let pairs = folded.windows(2).filter(|pair| pair[0].0 == pair[1].0);
+    pairs
+        .map(|pair| format!("{} and {} look alike, but are kept apart.", pair[0].1, pair[1].1))
+        .collect()
 }
 
 /// What is left of a name without its case and the choice of its punctuation.

@@ -1,14 +1,18 @@
 //! Everything that a reader sees: written once as files for a paper, and once as the page.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use wafp_formats::FileError;
 
+use crate::Error;
+use crate::data::Data;
 use crate::figures::Figure;
 use crate::output::{Output, PAGE};
 use crate::page::{self, Details};
 use crate::table::Table;
+use crate::words::make_unique;
 
 pub struct Document {
     pub title: String,
@@ -19,7 +23,7 @@ pub struct Document {
 }
 
 pub struct Section {
-    pub title: &'static str,
+    pub title: String,
     pub exhibits: Vec<Exhibit>,
     /// Those that the page keeps folded.
     pub more: Vec<Exhibit>,
@@ -31,16 +35,32 @@ pub enum Exhibit {
 }
 
 impl Section {
-    /// From the exhibits for which there is data.
-    pub fn new(
-        title: &'static str,
-        exhibits: impl IntoIterator<Item = Option<Exhibit>>,
-        more: impl IntoIterator<Item = Option<Exhibit>>,
-    ) -> Self {
-        Self {
-            title,
-            exhibits: exhibits.into_iter().flatten().collect(),
-            more: more.into_iter().flatten().collect(),
+    pub fn new(title: &str) -> Self {
+        Self { title: title.into(), exhibits: Vec::new(), more: Vec::new() }
+    }
+
+    /// Adds those of the exhibits for which there is data.
+    pub fn add(&mut self, is_open: bool, exhibits: impl IntoIterator<Item = Option<Exhibit>>) {
+        let list = if is_open { &mut self.exhibits } else { &mut self.more };
+        list.extend(exhibits.into_iter().flatten());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.exhibits.is_empty() && self.more.is_empty()
+    }
+}
+
+/// A user's metric can be called anything, so its files could get the name of others. This adds a
+/// number to each name that an earlier table or figure has.
+pub fn make_names_unique<'a>(sections: impl IntoIterator<Item = &'a mut Section>) {
+    let (mut tables, mut figures) = (HashSet::new(), HashSet::new());
+    for Section { exhibits, more, .. } in sections {
+        for exhibit in exhibits.iter_mut().chain(more) {
+            let (name, taken) = match exhibit {
+                Exhibit::Table(table) => (&mut table.name, &mut tables),
+                Exhibit::Figure(figure) => (&mut figure.name, &mut figures),
+            };
+            *name = make_unique(name, taken);
         }
     }
 }
@@ -70,7 +90,7 @@ impl Summary {
 }
 
 impl Document {
-    pub fn write(&self, output: &Output, details: &Details) -> Result<(), FileError> {
+    fn write(&self, output: &Output, details: &Details) -> Result<(), FileError> {
         let exhibits: Vec<_> =
             self.sections.iter().flat_map(|s| s.exhibits.iter().chain(&s.more)).collect();
         exhibits.par_iter().try_for_each(|exhibit| match exhibit {
@@ -94,12 +114,34 @@ impl Document {
         output.write(PAGE, page::render(self, details))
     }
 
-    pub fn summary(self, out: &Path, main_table: Table) -> Summary {
+    fn summary(self, out: &Path) -> Summary {
+        let mut exhibits = self.sections.into_iter().flat_map(|section| section.exhibits);
+        let main_table = exhibits.find_map(|exhibit| match exhibit {
+            Exhibit::Table(table) => Some(table),
+            Exhibit::Figure(_) => None,
+        });
         Summary {
             page: out.join(PAGE),
             findings: self.findings,
             warnings: self.warnings,
-            main_table,
+            main_table: main_table.expect("the main metric has a table, whatever its values"),
         }
     }
+}
+
+/// Writes the data and the document side by side, and puts them in place of the earlier ones.
+pub fn publish(
+    output: Output,
+    data: impl FnOnce() -> Data + Send,
+    document: impl FnOnce() -> Document + Send,
+    details: &Details,
+) -> Result<Summary, Error> {
+    let write_document = || {
+        let document = document();
+        document.write(&output, details).map(|()| document)
+    };
+    let (data, document) = rayon::join(|| data().write(&output), write_document);
+    let summary = data.and(document)?.summary(output.root());
+    output.commit()?;
+    Ok(summary)
 }

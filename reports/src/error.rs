@@ -8,8 +8,12 @@ pub enum Error {
     File(#[from] FileError),
     #[error("the baseline {name} is none of the fuzzers, which are {known}")]
     NoSuchBaseline { name: Name, known: String },
+    #[error("lower is to be better for {0:?}, but that is none of the metrics")]
+    NoSuchMetric(String),
     #[error("{fuzzers} fuzzers on {targets} targets make more than {limit} pairs to test")]
     TooManyPairs { fuzzers: usize, targets: usize, limit: usize },
     #[error("{}: no report wrote this file; move it, or choose another folder", .0.display())]
     ForeignFile(PathBuf),
+    #[error("{}: holds a report, which a comparison would replace; choose another folder", .0.display())]
+    HoldsReport(PathBuf),
 }

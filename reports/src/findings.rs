@@ -5,18 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use wafp_dedupe::Source;
 use wafp_formats::Status;
 
-use crate::comparison::{Comparison, Grid, Pair};
+use crate::evaluation::{Comparison, Evaluation, Grid, Pair, Standing};
 use crate::metric::Better;
 use crate::stats::ALPHA;
-use crate::study::{Study, sole_finder};
+use crate::study::{Study, built_in, sole_finder};
 use crate::words::{count, first_of, list, p_equals};
 
 const NAMED_RUNS: usize = 8;
 
 pub fn size(grid: &Grid) -> String {
-    let cells = || grid.cells.iter().flatten();
-    let (all, counted) =
-        cells().fold((0, 0), |sum, runs| (sum.0 + runs.all.len(), sum.1 + runs.counted.len()));
+    let (all, counted) = (grid.runs.height(), grid.counted.height());
     let (fuzzers, targets) =
         (count(grid.fuzzers.len(), "fuzzer"), count(grid.targets.len(), "target"));
     let rest =
@@ -24,35 +22,45 @@ pub fn size(grid: &Grid) -> String {
     format!("{fuzzers} on {targets}: {}{rest}", count(counted, "counted run"))
 }
 
-/// Who is ahead, and how sure that is.
-pub fn standing(grid: &Grid, comparison: &Comparison, baseline: usize) -> Vec<String> {
+/// Who ranks first, and who next.
+pub fn leaders(grid: &Grid, comparison: &Comparison) -> Option<String> {
     let ranking = &comparison.ranking;
     let ranked = ranking.best_first();
-    let mut sentences = Vec::new();
-    let mut places = ranked.chunk_by(|a, b| a.1 == b.1);
-    let names = |place: &[(usize, f64)]| {
-        list(&place.iter().map(|(f, _)| &grid.fuzzers[*f]).collect::<Vec<_>>())
+    let mut places = ranked.chunk_by(|a, b| a.mean_rank == b.mean_rank);
+    let names = |place: &[Standing]| {
+        list(&place.iter().map(|standing| &grid.fuzzers[standing.fuzzer]).collect::<Vec<_>>())
     };
-    match (places.next(), places.next()) {
-        (Some(first), Some(second)) => {
-            let verb = if first.len() == 1 { "ranks" } else { "rank" };
-            let basis = match ranking.blocks[..] {
-                [only] => format!("on {}", grid.targets[only]),
-                _ => format!(
-                    "over {}, with a mean rank of {:.2}",
-                    count(ranking.blocks.len(), "target"),
-                    first[0].1
-                ),
-            };
-            sentences.push(format!(
-                "{} {verb} first {basis}; next: {}.",
-                names(first),
-                names(second)
-            ));
-        }
-        (Some(all), None) if all.len() > 1 => sentences.push("The fuzzers rank equally.".into()),
-        _ => {}
-    }
+    let first = places.next()?;
+    let Some(second) = places.next() else {
+        return (first.len() > 1).then(|| "The fuzzers rank equally.".into());
+    };
+    let verb = if first.len() == 1 { "ranks" } else { "rank" };
+    let basis = match ranking.blocks[..] {
+        [only] => format!("on {}", grid.targets[only]),
+        _ => format!(
+            "over {}, with a mean rank of {:.2}",
+            count(ranking.blocks.len(), "target"),
+            first[0].mean_rank
+        ),
+    };
+    Some(format!("{} {verb} first {basis}; next: {}.", names(first), names(second)))
+}
+
+/// The same for a metric other than the main one, with its title in front.
+pub fn leaders_by(grid: &Grid, comparison: &Comparison) -> Option<String> {
+    Some(format!("{}: {}", comparison.metric.title, leaders(grid, comparison)?))
+}
+
+pub fn coverage(study: &Study) -> Vec<String> {
+    let lines = study.evaluation.comparison(built_in::LINES);
+    lines.and_then(|lines| leaders_by(study.grid(), lines)).into_iter().collect()
+}
+
+/// Who is ahead by the main metric, and how sure that is.
+pub fn standing(evaluation: &Evaluation) -> Vec<String> {
+    let (grid, comparison, baseline) = (&evaluation.grid, evaluation.main(), evaluation.baseline);
+    let ranking = &comparison.ranking;
+    let mut sentences = Vec::from_iter(leaders(grid, comparison));
     if let Some(test) = ranking.friedman {
         let verdict = if test.p <= ALPHA { "shows" } else { "does not show" };
         sentences.push(format!(
@@ -114,8 +122,10 @@ pub fn defects(study: &Study) -> Vec<String> {
     for fuzzer in defects.values().filter_map(|variants| sole_finder(variants)) {
         *alone.entry(fuzzer).or_default() += 1;
     }
-    let finders: Vec<_> =
-        alone.iter().map(|(fuzzer, n)| format!("{n} by {}", study.grid.fuzzers[*fuzzer])).collect();
+    let finders: Vec<_> = alone
+        .iter()
+        .map(|(fuzzer, n)| format!("{n} by {}", study.grid().fuzzers[*fuzzer]))
+        .collect();
     if !finders.is_empty() {
         found += &format!(". Found by one fuzzer alone: {}", list(&finders));
     }
@@ -137,6 +147,26 @@ pub fn warnings(study: &Study) -> Vec<String> {
         warnings.push(format!("Not counted, since {reason}: {names}{rest}."));
     }
     let counted = || study.runs.iter().filter(|run| run.left_out.is_none());
+    let shut_out: Vec<_> = counted().filter_map(|run| Some((&run.name, run.shut_out?))).collect();
+    for (name, how) in shut_out.iter().take(NAMED_RUNS) {
+        warnings.push(format!("{name} is counted, but was shut out: {how}."));
+    }
+    if shut_out.len() > NAMED_RUNS {
+        let more = count(shut_out.len() - NAMED_RUNS, "more counted run");
+        warnings.push(format!("Also shut out: {more}; see the column `shut_out_at` of data/runs."));
+    }
+    let targets = study.grid().runs.ids("target");
+    let unmeasured = study.runs.iter().zip(targets).filter(|(run, target)| {
+        let others_have_it = !study.coverage.targets[*target].fuzzers.is_empty();
+        run.left_out.is_none() && run.coverage.is_none() && others_have_it
+    });
+    let unmeasured: Vec<_> = unmeasured.map(|(run, _)| &run.name).collect();
+    if !unmeasured.is_empty() {
+        warnings.push(format!(
+            "The numbers of coverage leave out {}, whose coverage is unknown.",
+            first_of(&unmeasured, NAMED_RUNS)
+        ));
+    }
     let mut runs = |how_many: usize, what: &str| {
         warnings
             .extend((how_many > 0).then(|| format!("{} {what}", count(how_many, "counted run"))));
@@ -171,7 +201,7 @@ pub fn warnings(study: &Study) -> Vec<String> {
         "There are 5xx answers but no event or traceback from",
         ", so 0 defects may only mean that its errors were not captured.",
     );
-    let unequal = study.grid.targets.iter().zip(&study.grid.cells).filter(|(_, row)| {
+    let unequal = study.grid().targets.iter().zip(&study.grid().cells).filter(|(_, row)| {
         let budgets: Vec<_> =
             row.iter().flat_map(|runs| &runs.counted).map(|run| study.runs[*run].budget).collect();
         budgets.windows(2).any(|pair| pair[0] != pair[1])

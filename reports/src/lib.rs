@@ -1,14 +1,18 @@
 //! Tables, statistics, figures and the page.
 //!
-//! [`report`] reduces runs to a *study*, and [`compare`] reads a CSV. Both lay their runs out on a
-//! *grid* of targets and fuzzers, make a *comparison* of each metric, and write a *document*.
+//! [`report`] reduces folders of runs to a *study*, and [`compare`] reads a *sheet*, which is
+//! somebody's table of runs. Both give polars *frames* of runs, values and samples over time. From
+//! there on they share one path: an *evaluation* holds the statistics of each metric, and is
+//! written as *data* and as a *document* of tables and figures.
 
 mod compare;
-mod comparison;
+mod coverage;
 mod data;
 mod document;
 mod drawing;
 mod error;
+mod evaluation;
+mod exhibits;
 mod figures;
 mod findings;
 mod frames;
@@ -16,20 +20,19 @@ mod latex;
 mod metric;
 mod output;
 mod page;
-mod ranking;
 mod report;
 mod sheet;
 mod stats;
 mod study;
 mod table;
 mod tables;
-mod timeline;
 mod words;
 
-pub use compare::{CompareOptions, compare};
+pub use compare::{CompareOptions, Compared, compare};
 pub use document::Summary;
 pub use error::Error;
-pub use metric::Better;
+pub use evaluation::{Average, Method};
 pub use page::STYLE;
 pub use report::{Options, Report, report};
+pub use sheet::ColumnNames;
 pub use words::escape_markup;

@@ -8,9 +8,40 @@ pub struct Metric {
     pub column: String,
     pub title: String,
     /// A sentence that defines it, or nothing.
-    pub definition: String,
+    pub definition: &'static str,
     pub better: Better,
     pub unit: Unit,
+    /// Whether it is also known over the time of a run.
+    pub has_curve: bool,
+    /// Whether one counted run that lacks it leaves its whole cell without a value. This is for
+    /// a metric that only runs with finds can lack, since the other runs would understate it.
+    pub needs_whole_cells: bool,
+    pub topic: Topic,
+    pub shown: Shown,
+}
+
+/// The section of the report that has a metric's tables and figures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    Defects,
+    EachDefect,
+    Coverage,
+    /// What the user measured.
+    Own,
+    Traffic,
+    Reports,
+    Runs,
+}
+
+/// How much of a metric is shown. Each has a table, a figure if it has curves, and all its data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shown {
+    /// Also its spread, its ranks and the tests against the baseline.
+    Foremost,
+    /// The same, but the page keeps those three folded.
+    InFull,
+    Open,
+    Folded,
 }
 
 /// Which end of a metric gets rank 1.
@@ -31,11 +62,52 @@ pub enum Unit {
 }
 
 impl Metric {
-    /// How the names of its files start. A CSV's column can be called anything.
+    /// What a definition says unless it says otherwise.
+    pub const USUAL: Self = Self {
+        column: String::new(),
+        title: String::new(),
+        definition: "",
+        better: Better::Higher,
+        unit: Unit::Count,
+        has_curve: false,
+        needs_whole_cells: false,
+        topic: Topic::Own,
+        shown: Shown::Folded,
+    };
+
+    /// A metric of which only the name is known.
+    pub fn named(column: &str) -> Self {
+        Self {
+            column: column.into(),
+            title: words::capitalise(&column.replace('_', " ")),
+            unit: Unit::Other,
+            shown: Shown::InFull,
+            ..Self::USUAL
+        }
+    }
+
+    /// The metric of the area under this one's curve.
+    pub fn area(&self) -> Self {
+        Self {
+            column: format!("{}_auc", self.column),
+            title: format!("{}, area under the curve", self.title),
+            definition: "The area is divided by the target's time (its budget, or else its \
+                longest run), which gives the mean value over that time.",
+            better: self.better,
+            unit: Unit::Other,
+            topic: self.topic,
+            ..Self::USUAL
+        }
+    }
+
+    /// Its column, and that of its area if it has one.
+    pub fn columns(&self) -> impl Iterator<Item = String> + use<> {
+        std::iter::once(self.column.clone()).chain(self.has_curve.then(|| self.area().column))
+    }
+
+    /// How the names of its files start.
     pub fn file_stem(&self) -> String {
-        let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
-        let stem: String = self.column.chars().take(60).map(plain).collect();
-        Some(stem.trim_matches('_')).filter(|stem| !stem.is_empty()).unwrap_or("metric").into()
+        words::file_stem(&self.column)
     }
 }
 

@@ -13,7 +13,7 @@ use wafp_formats::{AtPath, FileError};
 use crate::Error;
 
 pub const PAGE: &str = "index.html";
-const FOLDERS: [&str; 3] = ["data", "figures", "tables"];
+const FOLDERS: [&str; 4] = ["coverage", "data", "figures", "tables"];
 const LIST: &str = ".wafp-report";
 const LIST_HEADER: &str =
     "# Format 1. The files that wafp wrote here, and that its next report replaces.";
@@ -33,6 +33,15 @@ impl Output {
             fs::create_dir(staged.path().join(folder)).at(root)?;
         }
         Ok(Self { root: root.to_owned(), staged, names: Mutex::default() })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Whether an earlier `wafp report` wrote here. A comparison has no table of defects.
+    pub fn holds_report(&self) -> Result<bool, FileError> {
+        Ok(self.listed()?.contains("data/defects.csv"))
     }
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<(), FileError> {
@@ -63,7 +72,8 @@ impl Output {
         if let Some(path) = added.find(|path| path.symlink_metadata().is_ok()) {
             return Err(Error::ForeignFile(path));
         }
-        for folder in FOLDERS.map(|folder| self.root.join(folder)) {
+        let is_needed = |folder: &&str| new.iter().any(|name| name.starts_with(folder));
+        for folder in FOLDERS.into_iter().filter(is_needed).map(|folder| self.root.join(folder)) {
             fs::create_dir_all(&folder).at(&folder)?;
         }
         // Should we be killed halfway, the next report still knows both sets as its own.
@@ -141,8 +151,8 @@ mod tests {
                 let output = Output::new(root.path()).unwrap();
                 std::os::unix::fs::symlink("/dev/full", output.staged.path().join(name)).unwrap();
                 let rows = Vec::from_iter(0_u64..rows);
-                let written =
-                    crate::frames::write(&output, "rows", &rows, |it| it.count("n", |n| *n));
+                let frame = crate::frames::Frame::of(&rows).count("n", |n| *n).finish();
+                let written = crate::frames::write(&output, "rows", &frame, &Default::default());
                 let path = root.path().join(name);
                 let wanted = format!("{}: No space left on device (os error 28)", path.display());
                 assert_eq!(written.unwrap_err().to_string(), wanted);

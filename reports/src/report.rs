@@ -3,20 +3,21 @@
 use std::path::Path;
 
 use wafp_dedupe::{Defect, Rules};
-use wafp_formats::{FileError, Found, Name, ProcessedRun, RunFolder, Status};
+use wafp_formats::{FileError, Found, ProcessedRun, RunFolder, Status};
 
-use crate::comparison::Comparison;
-use crate::document::{Document, Exhibit, Section, Summary, figure, table};
+use crate::data::Data;
+use crate::document::{self, Document, Section, Summary, figure, table};
+use crate::evaluation::{Comparison, Method};
+use crate::metric::Topic;
 use crate::output::Output;
 use crate::page::Details;
-use crate::study::{Study, columns};
+use crate::study::{Run, Study, built_in};
 use crate::table::{Cell, Table};
-use crate::{Error, data, figures, findings, tables, words};
+use crate::{Error, coverage, exhibits, figures, findings, tables, words};
 
 #[derive(Default)]
 pub struct Options {
-    /// By default, the fuzzer that ranks best by defects.
-    pub baseline: Option<Name>,
+    pub method: Method,
     /// Leave out a crashed run even if it had tested something.
     pub exclude_crashed: bool,
     pub rules: Rules,
@@ -47,16 +48,9 @@ pub fn report(
             words::list(&names)
         ));
     }
-    let main_table = tables::with_lead(found_table(&study, study.main(), false), study.main());
-    let (tidy, document) = rayon::join(
-        || data::study(&output, &study),
-        || {
-            let document = document(&study, main_table.clone(), options);
-            document.write(&output, &Details::of_study(&study)).map(|()| document)
-        },
-    );
-    let summary = tidy.and(document)?.summary(out, main_table);
-    output.commit()?;
+    coverage::write_lcov(&output, study.grid(), &study.coverage)?;
+    let (data, document) = (|| Data::of_study(&study), || document(&study, options));
+    let summary = document::publish(output, data, document, &Details::of_study(&study))?;
 
     let runs = study.runs.iter().filter(|run| run.status == Status::Unreadable);
     let runs = runs.map(|run| format!("{}: {}", run.name, run.problems.join("; ")));
@@ -64,99 +58,92 @@ pub fn report(
     Ok(Report { summary, defects: study.defects, unreadable })
 }
 
-fn found_table(study: &Study, comparison: &Comparison, bare: bool) -> Table {
-    tables::with_totals(tables::matrix(&study.grid, comparison), study, bare)
-}
+fn document(study: &Study, options: &Options) -> Document {
+    let evaluation = &study.evaluation;
+    let grid = &evaluation.grid;
+    let add_metrics = |section: &mut Section, topic: Topic| {
+        for (place, comparison) in evaluation.comparisons.iter().enumerate() {
+            let is_main = place == 0;
+            if comparison.metric.topic == topic && (is_main || comparison.has_values()) {
+                exhibits::add(section, evaluation, comparison, matrix(study, comparison));
+            }
+        }
+    };
 
-fn document(study: &Study, main_table: Table, options: &Options) -> Document {
-    use columns as c;
-    let (grid, defects) = (&study.grid, study.main());
-    let matrix =
-        |column| table(study.comparison(column).map(|metric| tables::matrix(grid, metric)));
-    let over_time =
-        |timelines, name, title| figure(figures::over_time(grid, timelines, name, title));
-    let bare = study
-        .comparison(c::BARE_5XX)
-        .map(|bare| tables::with_lead(found_table(study, bare, true), bare));
+    let mut defects = Section::new("Defects");
+    add_metrics(&mut defects, Topic::Defects);
+    // The heat map comes right after the main table.
+    defects.exhibits.splice(1..1, figure(figures::heat_map(study)));
 
-    let mut sections = vec![
-        Section::new(
-            "Defects",
-            [
-                table(main_table),
-                figure(figures::heat_map(study)),
-                over_time(&study.defects_over_time, c::DEFECTS, "Unique defects"),
-                figure(figures::spread(grid, defects)),
-                figure(figures::critical_difference(grid, defects)),
-            ],
-            [
-                table(tables::against_baseline(grid, defects, study.baseline)),
-                table(bare),
-                matrix(c::DEFECTS_AUC),
-            ],
-        ),
-        Section::new(
-            "Each defect",
-            [table(tables::defect_list(study))],
-            [
-                table(tables::hit_rates(study)),
-                table(tables::time_to_find(study)),
-                table(tables::identity(study)),
-                matrix(c::BY_GROUP),
-                matrix(c::BY_OPERATION),
-            ],
-        ),
-        Section::new(
-            "Traffic",
-            [
-                matrix(c::REACHED_2XX),
-                over_time(&study.reached_2xx, c::REACHED_2XX, "Operations with a 2xx"),
-                matrix(c::ACCEPTED),
-                at_equal_requests(study, c::EQUAL_DEFECTS),
-            ],
-            [
-                matrix(c::REACHED_5XX),
-                over_time(&study.reached_5xx, c::REACHED_5XX, "Operations with a 5xx"),
-                matrix(c::AUC_2XX),
-                matrix(c::AUC_5XX),
-                at_equal_requests(study, c::EQUAL_2XX),
-                at_equal_requests(study, c::EQUAL_5XX),
-            ],
-        ),
-        Section::new(
-            "Reports",
-            [
-                table(tables::kinds(study)),
-                table(study.comparison(c::REPORTS).map(|_| tables::reports_per_defect(study))),
-            ],
-            [matrix(c::REPORTS), matrix(c::FAILURES)],
-        ),
-        Section::new(
-            "Runs",
-            [
-                table(tables::targets(study)),
-                table(tables::outcomes(study, options.exclude_crashed)),
-            ],
-            [table(tables::counted_runs(grid)), matrix(c::DURATION), matrix(c::REQUESTS)],
-        ),
-        Section::new("All metrics", [table(tables::mean_ranks(study))], []),
-    ];
-    sections.retain(|section| !section.exhibits.is_empty() || !section.more.is_empty());
+    let mut each_defect = Section::new("Each defect");
+    each_defect.add(true, [table(tables::defect_list(study))]);
+    each_defect.add(false, [table(tables::hit_rates(study)), table(tables::time_to_find(study))]);
+    each_defect.add(false, [table(tables::identity(study))]);
+    add_metrics(&mut each_defect, Topic::EachDefect);
+
+    let mut coverage = Section::new("Coverage");
+    add_metrics(&mut coverage, Topic::Coverage);
+    coverage.add(true, [table(tables::lines_alone(study))]);
+
+    let mut own = Section::new("Your metrics");
+    add_metrics(&mut own, Topic::Own);
+
+    let mut traffic = Section::new("Traffic");
+    add_metrics(&mut traffic, Topic::Traffic);
+
+    let mut reports = Section::new("Reports");
+    reports.add(true, [table(tables::kinds(study)), table(tables::reports_per_defect(study))]);
+    add_metrics(&mut reports, Topic::Reports);
+
+    let mut runs = Section::new("Runs");
+    let outcomes = tables::outcomes(study, options.exclude_crashed);
+    runs.add(true, [table(tables::targets(study)), table(outcomes)]);
+    runs.add(false, [table(tables::counted_runs(grid))]);
+    add_metrics(&mut runs, Topic::Runs);
+
+    let mut all_metrics = Section::new("All metrics");
+    all_metrics.add(true, [table(tables::mean_ranks(evaluation))]);
+
+    let mut sections = vec![defects, each_defect, coverage, traffic, reports, runs, all_metrics];
+    // The user's metrics come last here, so that it is their files that give way.
+    document::make_names_unique(sections.iter_mut().chain([&mut own]));
+    sections.insert(3, own);
+    sections.retain(|section| !section.is_empty());
     Document {
         title: "Fuzzer evaluation".into(),
         subtitle: findings::size(grid),
-        findings: [findings::defects(study), findings::standing(grid, defects, study.baseline)]
-            .concat(),
+        findings: [
+            findings::defects(study),
+            findings::standing(evaluation),
+            findings::coverage(study),
+        ]
+        .concat(),
         warnings: findings::warnings(study),
         sections,
     }
 }
 
-fn at_equal_requests(study: &Study, column: &str) -> Option<Exhibit> {
-    let matrix = tables::matrix(&study.grid, study.comparison(column)?);
-    let requests = |target: usize| {
-        study.equal_requests[target]
-            .map_or_else(Cell::default, |n| Cell::new(words::fixed(n as f64, 0)))
+/// A metric's table by target and fuzzer, with the columns that only some metrics have.
+fn matrix(study: &Study, comparison: &Comparison) -> Table {
+    let (metric, table) = (&comparison.metric, tables::matrix(study.grid(), comparison));
+    let requests = |target: usize| match study.equal_requests[target] {
+        Some(requests) => Cell::new(words::fixed(requests as f64, 0)),
+        None => Cell::default(),
     };
-    table(tables::with_column(matrix, "Requests", requests))
+    let table = match metric.column.as_str() {
+        _ if metric.topic == Topic::Own => tables::with_lead(table, comparison),
+        built_in::DEFECTS => {
+            tables::with_lead(tables::with_totals(table, study, false), comparison)
+        }
+        built_in::BARE_5XX => {
+            tables::with_lead(tables::with_totals(table, study, true), comparison)
+        }
+        built_in::LINES => tables::with_start_up(table, study, Run::lines),
+        built_in::BRANCHES => tables::with_start_up(table, study, Run::branches),
+        column if column.ends_with(built_in::AT_EQUAL_REQUESTS) => {
+            tables::with_column(table, "Requests", requests)
+        }
+        _ => table,
+    };
+    if metric.topic == Topic::Coverage { tables::leading_to_files(table, study) } else { table }
 }

@@ -1,6 +1,7 @@
 //! Numbers and lists as a paper prints them.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt::Display;
 
 /// "1 run", "2,500 runs".
@@ -85,6 +86,23 @@ pub fn heading_lines(text: &str) -> Vec<String> {
 pub fn capitalise(text: &str) -> String {
     let mut chars = text.chars();
     chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
+}
+
+/// A name as part of a file's name, and of a LaTeX label.
+pub fn file_stem(name: &str) -> String {
+    let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
+    let stem: String = name.chars().take(60).map(plain).collect();
+    Some(stem.trim_matches('_')).filter(|stem| !stem.is_empty()).unwrap_or("metric").into()
+}
+
+/// Takes `name`, or if that is taken, the first of `name_2`, `name_3` and so on that is free.
+pub fn make_unique(name: &str, taken: &mut HashSet<String>) -> String {
+    let (mut unique, mut number) = (name.to_owned(), 1);
+    while !taken.insert(unique.clone()) {
+        number += 1;
+        unique = format!("{name}_{number}");
+    }
+    unique
 }
 
 /// Text for HTML or SVG, inside an element or a quoted attribute.

@@ -1,32 +1,66 @@
 use std::path::PathBuf;
 
-use wafp_formats::Name;
-use wafp_reports::{Better, CompareOptions};
+use wafp_reports::{ColumnNames, CompareOptions};
 
-use crate::Outcome;
+use super::report::{MethodArgs, print};
+use crate::{Outcome, folders};
 
-/// Gives the report's statistics for any CSV of runs, such as coverage measured elsewhere
+/// Gives the report's statistics for any table of runs, such as FuzzBench's or RESTgym's
 #[derive(clap::Parser)]
 pub struct Args {
-    /// A row per run, with the columns `target`, `fuzzer` and the metric's
-    #[arg(value_name = "TABLE.csv")]
+    /// CSV, gzipped CSV or Parquet, with a row for each run or for each run and time
     table: PathBuf,
-    /// Where to write the result. Only an earlier report's files are replaced
+    /// Where to write the result. Only an earlier comparison's files are replaced
     out: PathBuf,
-    /// The column to compare
+    /// A column to compare. Repeatable; the first chooses the baseline
+    #[arg(long = "metric", value_name = "COLUMN", required = true)]
+    metrics: Vec<String>,
+    /// Rank the lowest first: in every metric, or only in the one named. Repeatable
+    #[arg(long, value_name = "COLUMN", num_args = 0..=1, require_equals = true)]
+    lower_is_better: Option<Vec<String>>,
+    #[command(flatten)]
+    method: MethodArgs,
+    #[command(flatten)]
+    columns: ColumnArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Columns")]
+struct ColumnArgs {
+    /// The target's name [default: target, benchmark, sut or api]
     #[arg(long, value_name = "COLUMN")]
-    metric: String,
-    /// Rank the lowest mean first
-    #[arg(long)]
-    lower_is_better: bool,
-    /// The fuzzer that the others are tested against [default: the best ranked]
-    #[arg(long, value_name = "FUZZER")]
-    baseline: Option<Name>,
+    target_column: Option<String>,
+    /// The fuzzer's name [default: fuzzer or tool]
+    #[arg(long, value_name = "COLUMN")]
+    fuzzer_column: Option<String>,
+    /// The run's id. Repeat it for an id of several parts [default: run, run_id, trial_id, trial,
+    /// iteration or repetition]
+    #[arg(long, value_name = "COLUMN")]
+    run_column: Vec<String>,
+    /// The seconds into the run [default: time]
+    #[arg(long, value_name = "COLUMN")]
+    time_column: Option<String>,
+    /// Take each row as a run of its own, whatever its id and time
+    #[arg(long, conflicts_with_all = ["run_column", "time_column"])]
+    row_per_run: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
-    let better = if args.lower_is_better { Better::Lower } else { Better::Higher };
-    let options = CompareOptions { metric: args.metric, better, baseline: args.baseline };
-    super::report::print(&wafp_reports::compare(&args.table, &options, &args.out)?);
+    let lower_is_better = match args.lower_is_better {
+        Some(named) if named.is_empty() => args.metrics.clone(),
+        named => named.unwrap_or_default(),
+    };
+    let columns = ColumnNames {
+        target: args.columns.target_column,
+        fuzzer: args.columns.fuzzer_column,
+        run: args.columns.run_column,
+        time: args.columns.time_column,
+        row_per_run: args.columns.row_per_run,
+    };
+    let method = args.method.method();
+    let options = CompareOptions { metrics: args.metrics, lower_is_better, columns, method };
+    let compared = wafp_reports::compare(&args.table, &options)?;
+    let _lock = folders::lock(&args.out)?;
+    print(&compared.write(&args.out)?);
     Ok(Outcome::Done)
 }

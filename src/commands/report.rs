@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use wafp_dedupe::Rules;
 use wafp_formats::{AtPath, Name, RunFolder};
-use wafp_reports::{Options, Summary};
+use wafp_reports::{Average, Method, Options, Summary};
 
-use crate::folders::ensure_outside;
+use crate::folders::{self, ensure_outside};
 use crate::selection::{FilterArgs, ThreadArgs};
 use crate::{Outcome, terminal};
 
@@ -18,9 +18,8 @@ pub struct Args {
     input: PathBuf,
     /// Where to write the report. Only an earlier report's files are replaced
     out: PathBuf,
-    /// The fuzzer that the others are tested against [default: the best ranked]
-    #[arg(long, value_name = "FUZZER")]
-    baseline: Option<Name>,
+    #[command(flatten)]
+    method: MethodArgs,
     /// Leave out crashed runs, even those that had tested something
     #[arg(long)]
     exclude_crashed: bool,
@@ -33,6 +32,33 @@ pub struct Args {
     filters: FilterArgs,
 }
 
+/// The choices in the statistics, which `compare` has too.
+#[derive(clap::Args)]
+pub(super) struct MethodArgs {
+    /// The fuzzer that the others are tested against [default: the best ranked]
+    #[arg(long, value_name = "FUZZER")]
+    baseline: Option<Name>,
+    /// What stands for a fuzzer's runs on a target, in tables and for its rank
+    #[arg(long, value_name = "AVERAGE", default_value = "mean")]
+    rank_by: RankBy,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum RankBy {
+    Mean,
+    Median,
+}
+
+impl MethodArgs {
+    pub(super) fn method(self) -> Method {
+        let rank_by = match self.rank_by {
+            RankBy::Mean => Average::Mean,
+            RankBy::Median => Average::Median,
+        };
+        Method { baseline: self.baseline, rank_by }
+    }
+}
+
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
     args.threads.start_pool()?;
     let rules = args.defects.as_deref().map(read_rules).transpose()?.unwrap_or_default();
@@ -43,12 +69,14 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         bail!("{}: no run could be read", args.input.display());
     }
 
+    let _lock = folders::lock(&args.out)?;
     let bar = terminal::progress_bar(found.runs.len(), "runs");
     let read = |run: &RunFolder| {
         bar.inc(1);
         wafp_ingest::open_run(run)
     };
-    let options = Options { baseline: args.baseline, exclude_crashed: args.exclude_crashed, rules };
+    let options =
+        Options { method: args.method.method(), exclude_crashed: args.exclude_crashed, rules };
     let report = wafp_reports::report(&found, &read, &options, &args.out);
     bar.finish_and_clear();
     let report = report?;

@@ -226,3 +226,18 @@ fn raw_and_processed_runs_give_the_same_bytes_on_any_number_of_threads() {
     desk.wafp("report both again", 0);
     assert!(files(&desk.path("out/data")) == files(&desk.path("again/data")));
 }
+
+#[test]
+fn what_a_run_cost_is_in_its_row() {
+    let round = json!({"seed": 1, "start": 0.0, "duration": 5.0, "exit_code": 0});
+    let usage = json!({
+        "fuzzer": {"cpu_seconds": 1.5, "peak_memory": 1000},
+        "target": {"cpu_seconds": 7.0, "peak_memory": 2000},
+    });
+    let recorded = Run::new("a", "x", 1).with("rounds", vec![round; 2]).with("usage", usage);
+    let desk = Desk::with([recorded, Run::new("a", "x", 2)]);
+    desk.report();
+    let columns =
+        "rounds fuzzer_cpu_seconds fuzzer_peak_memory target_cpu_seconds target_peak_memory";
+    assert_eq!(desk.data("runs", "", columns), ["2 1.5 1000 7.0 2000", "    "]);
+}

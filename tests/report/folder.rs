@@ -1,6 +1,10 @@
 //! What is written, and what is left alone.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use wafp_formats::Lock;
 
 use crate::{Desk, Run, files, finding, hostile_runs};
 
@@ -89,5 +93,25 @@ fn foreign_text_stays_text_and_credentials_stay_out() {
             }
             _ => {}
         }
+    }
+}
+
+#[test]
+fn a_report_waits_for_whoever_is_writing_to_its_folder() {
+    let desk = Desk::with([finding("a", "x", 1, 1)]);
+    fs::write(desk.path("table.csv"), "target,fuzzer,score\nx,a,1\n").unwrap();
+    for (arguments, out) in
+        [("report in one", "one"), ("compare table.csv two --metric score", "two")]
+    {
+        let lock = Lock::folder(&desk.path(out), || {}).unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wafp"));
+        command.args(arguments.split(' ')).current_dir(desk.path(""));
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut notes = BufReader::new(child.stderr.take().unwrap()).lines();
+        assert!(notes.next().unwrap().unwrap().contains("waiting for another wafp"));
+        assert!(!desk.path(out).join("index.html").exists());
+        drop(lock);
+        assert!(child.wait().unwrap().success());
+        assert!(desk.path(out).join("index.html").exists());
     }
 }

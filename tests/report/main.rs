@@ -2,9 +2,13 @@
 
 mod compare;
 mod counting;
+mod coverage;
+mod editions;
 mod folder;
+mod metrics;
 mod page;
 mod paper;
+mod shut_out;
 #[path = "../studies/mod.rs"]
 mod studies;
 
@@ -30,6 +34,17 @@ impl Desk {
         let desk = Self(tempfile::tempdir().unwrap());
         for run in runs {
             run.write(&desk.path("in"));
+        }
+        desk
+    }
+
+    /// With a copy of `cases/<name>` as `in`.
+    fn with_case(name: &str) -> Self {
+        let desk = Self::with([]);
+        for (file, bytes) in files(&case(name)) {
+            let path = desk.path("in").join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, bytes).unwrap();
         }
         desk
     }
@@ -70,6 +85,10 @@ impl Desk {
         };
         records.map(fields).collect()
     }
+}
+
+fn case(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/report/cases").join(name)
 }
 
 /// Every file under a folder, by its path below it.
@@ -113,5 +132,8 @@ fn hostile_runs() -> [Run; 2] {
     exception["type"] = HOSTILE.into();
     exception["value"] = "cannot open /a?token=hunter2".into();
     exception["stacktrace"]["frames"][4]["filename"] = HOSTILE.into();
-    [run, Run::new("plain", HOSTILE, 1)]
+    run.metrics =
+        Some(serde_json::json!({"own": {"title": HOSTILE, "value": {"curve": [[1, 2]]}}}));
+    let runs = [(run, "gg-"), (Run::new("plain", HOSTILE, 1), "-g-")];
+    runs.map(|(run, lines)| coverage::covering(run, &[(HOSTILE, lines, "")]))
 }

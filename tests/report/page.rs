@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::{Desk, finding, hostile_runs};
+use crate::{Desk, coverage, finding, hostile_runs};
 
 #[test]
 fn requests_that_differ_only_in_a_header_are_shown_once() {
@@ -77,11 +77,28 @@ fn a_cell_leads_to_its_runs_their_defects_a_stack_and_a_request() {
 #[test]
 #[ignore = "needs Chromium"]
 fn foreign_text_is_shown_and_not_run() {
-    let selectors = ["nav a:last-child", "dialog a[href='#run/0']", "dialog a[href='#defect/0']"];
+    let selectors = [
+        "nav a:last-child",
+        "dialog a[href='#run/0']",
+        "dialog a[href='#defect/0']",
+        "#coverage tbody td:nth-child(2) a",
+    ];
     for seen in click_through(&Desk::with(hostile_runs()), &selectors) {
         assert!(
             seen.starts_with("Fuzzer evaluation 0\n") && seen.contains("</script><img src=x"),
             "{seen}"
         );
     }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_cell_of_coverage_leads_to_its_files_and_the_lines_that_it_alone_reaches() {
+    let seen = click_through(
+        &Desk::with(coverage::two_fuzzers()),
+        &["#coverage tbody td:first-child a", "dialog th:nth-child(3) a", "dialog p a"],
+    );
+    assert!(seen[0].contains("shop/views.py\t6\t4\t2"), "{}", seen[0]);
+    assert!(seen[1].contains("no other fuzzer reaches\nshop/views.py\n3–5"), "{}", seen[1]);
+    assert!(seen[2].contains("a-x-2") && seen[2].contains("The files that"), "{}", seen[2]);
 }

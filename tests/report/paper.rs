@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::{Desk, files, hostile_runs, studies};
+use crate::{Desk, coverage, files, hostile_runs, studies};
 
 /// Compiles every table and figure, expects all to fit, and returns the paper's text.
 fn compile(desk: &Desk) -> String {
@@ -50,4 +50,13 @@ fn twelve_fuzzers_on_eighteen_targets_fit_the_page() {
 #[ignore = "needs pdflatex and poppler"]
 fn foreign_text_is_printed_and_not_run() {
     assert!(compile(&Desk::with(hostile_runs())).contains("\\input{x}%$&#"));
+}
+
+#[test]
+#[ignore = "needs pdflatex and poppler"]
+fn coverage_has_its_curves_and_tables_in_the_paper() {
+    let text = compile(&Desk::with(coverage::two_fuzzers()));
+    for words in ["Lines gained over time", "Branches gained over time", "alone reaches"] {
+        assert!(text.contains(words), "{words}");
+    }
 }

@@ -53,6 +53,8 @@ pub struct Run {
     pub events: Vec<Value>,
     pub tracebacks: Vec<Value>,
     pub traffic: Option<Value>,
+    pub metrics: Option<Value>,
+    pub coverage: Option<Value>,
 }
 
 impl Run {
@@ -70,6 +72,8 @@ impl Run {
             events: vec![],
             tracebacks: vec![],
             traffic: None,
+            metrics: None,
+            coverage: None,
         }
     }
 
@@ -180,8 +184,13 @@ impl Run {
         write("deduplicated_cases.json", serde_json::to_vec(&self.reports));
         write("sentry.json", serde_json::to_vec(&self.events));
         write("target.json", serde_json::to_vec(&self.tracebacks));
-        if let Some(traffic) = &self.traffic {
-            write("traffic.json", serde_json::to_vec(traffic));
+        let optional = [
+            ("traffic.json", &self.traffic),
+            ("user_metrics.json", &self.metrics),
+            ("coverage.json", &self.coverage),
+        ];
+        for (name, content) in optional.into_iter().filter(|(_, content)| content.is_some()) {
+            write(name, serde_json::to_vec(content));
         }
         folder
     }

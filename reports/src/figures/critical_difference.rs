@@ -1,8 +1,8 @@
 //! Demšar's diagram of mean ranks.
 
 use super::{Figure, short_names, widest};
-use crate::comparison::{Comparison, Grid};
 use crate::drawing::{Anchor, COLUMN_WIDTH, Colour, Drawing, Pen};
+use crate::evaluation::{Comparison, Grid, Standing};
 use crate::stats;
 
 const ROW: f64 = 9.5;
@@ -23,7 +23,8 @@ pub fn critical_difference(grid: &Grid, comparison: &Comparison) -> Option<Figur
     let difference = stats::critical_difference(k, ranking.blocks.len());
     let significant = ranking.friedman.is_some_and(|test| test.p <= stats::ALPHA);
     // Nemenyi's test may only part fuzzers once Friedman's has found a difference.
-    let groups = groups(&ranked, if significant { difference } else { f64::INFINITY });
+    let mean_ranks: Vec<f64> = ranked.iter().map(|standing| standing.mean_rank).collect();
+    let groups = groups(&mean_ranks, if significant { difference } else { f64::INFINITY });
     let first_row = AXIS_Y + 10.0 + 3.5 * groups.len() as f64;
     let mut drawing = Drawing::new(COLUMN_WIDTH, first_row + ROW * (k - 1) as f64 + 6.0);
 
@@ -45,7 +46,7 @@ pub fn critical_difference(grid: &Grid, comparison: &Comparison) -> Option<Figur
         drawing.line([(x, AXIS_Y - 3.0), (x, AXIS_Y)], THIN);
         drawing.label((x, AXIS_Y - 8.0), Anchor::Middle, rank).size(6.5);
     }
-    for (row, &(fuzzer, rank)) in ranked.iter().enumerate() {
+    for (row, &Standing { fuzzer, mean_rank: rank }) in ranked.iter().enumerate() {
         let y = first_row + ROW * row as f64;
         drawing.line(
             [(x(rank), AXIS_Y), (x(rank), y), (left - 4.0, y)],
@@ -75,13 +76,13 @@ pub fn critical_difference(grid: &Grid, comparison: &Comparison) -> Option<Figur
 }
 
 /// The first and last rank of each longest stretch within the critical difference.
-fn groups(ranked: &[(usize, f64)], difference: f64) -> Vec<(f64, f64)> {
+fn groups(ranked: &[f64], difference: f64) -> Vec<(f64, f64)> {
     let mut groups = Vec::new();
     let mut covered = 0;
-    for (first, &(_, rank)) in ranked.iter().enumerate() {
-        let last = ranked.partition_point(|(_, other)| other - rank < difference) - 1;
+    for (first, &rank) in ranked.iter().enumerate() {
+        let last = ranked.partition_point(|other| other - rank < difference) - 1;
         if last > first.max(covered) {
-            groups.push((rank, ranked[last].1));
+            groups.push((rank, ranked[last]));
             covered = last;
         }
     }
@@ -92,7 +93,7 @@ fn groups(ranked: &[(usize, f64)], difference: f64) -> Vec<(f64, f64)> {
 mod tests {
     #[test]
     fn no_group_lies_within_another() {
-        let ranked: Vec<_> = [1.0, 1.5, 1.9, 2.6, 5.0].into_iter().enumerate().collect();
+        let ranked = [1.0, 1.5, 1.9, 2.6, 5.0];
         assert_eq!(super::groups(&ranked, 1.0), [(1.0, 1.9), (1.9, 2.6)]);
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Figure, fitted, short_names, widest};
-use crate::comparison::Gap;
 use crate::drawing::{Anchor, COLUMN_WIDTH, Colour, Drawing, PAGE_WIDTH, Pen};
+use crate::evaluation::Gap;
 use crate::study::Study;
 use crate::words::heading_lines;
 
@@ -24,7 +24,8 @@ pub fn heat_map(study: &Study) -> Option<Figure> {
     rows.sort_by_key(|(target, hits, _)| (*target, hits.defect));
     let several_targets = rows.first()?.0 != rows.last()?.0;
 
-    let (fuzzers, targets) = (short_names(&study.grid.fuzzers), short_names(&study.grid.targets));
+    let (fuzzers, targets) =
+        (short_names(&study.grid().fuzzers), short_names(&study.grid().targets));
     let names: Vec<_> =
         rows.iter().map(|(_, hits, _)| study.defect_name(hits.defect, 48)).collect();
     let indent =
@@ -70,7 +71,7 @@ pub fn heat_map(study: &Study) -> Option<Figure> {
             let x = left + step * column as f64;
             let (text, fill, ink) = match hits.as_ref().map(|hits| hits.found) {
                 None => {
-                    let gap = study.grid.cells[*target][column].gap();
+                    let gap = study.grid().cells[*target][column].gap();
                     gaps.insert(gap);
                     (gap.sign().into(), Colour::WHITE, Colour::GREY)
                 }

@@ -1,11 +1,10 @@
-//! What the runs had found by each moment, a panel per target.
+//! What the runs had reached by each moment, a panel per target.
 
 use super::axis::Axis;
 use super::{Figure, PALETTE, arrange, colour_of, fitted, keep_a_page, short_names, widest};
-use crate::comparison::Grid;
 use crate::drawing::{Anchor, COLUMN_WIDTH, Drawing, PAGE_WIDTH, Pen, Point};
+use crate::evaluation::{Comparison, Curve, Grid};
 use crate::stats::Sample;
-use crate::timeline::{Timeline, Timelines};
 
 const MOMENTS: usize = 60;
 const LEGEND_ROW: f64 = 9.5;
@@ -14,25 +13,31 @@ const SWATCH: f64 = 20.0;
 const MARGIN: [f64; 4] = [17.0, 13.0, 7.0, 13.0];
 const AXIS_TITLE: f64 = 10.0;
 
-/// The runs of one fuzzer on one target.
-type Curves<'a> = (usize, Vec<&'a Timeline>);
+/// A fuzzer, and the curves of its runs on one target.
+type Cell<'a> = (usize, Vec<&'a Curve>);
 
-pub fn over_time(grid: &Grid, timelines: &Timelines, name: &str, title: &str) -> Option<Figure> {
-    let curves = |target: usize| -> Vec<Curves> {
-        let cells = grid.cells[target].iter().enumerate();
-        cells.filter_map(|(fuzzer, runs)| Some((fuzzer, timelines.of(runs)?))).collect()
+pub fn over_time(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
+    let (metric, all_curves) = (&comparison.metric, comparison.curves.as_ref()?);
+    let cells = |target: usize| -> Vec<Cell> {
+        let cells = grid.cells[target].iter().map(|runs| all_curves.of(runs)).enumerate();
+        cells.filter(|(_, curves)| !curves.is_empty()).collect()
     };
     let mut panels: Vec<_> =
-        (0..grid.targets.len()).map(|target| (target, curves(target))).collect();
-    let with_curves: usize = panels.iter().map(|(_, curves)| curves.len()).sum();
-    panels.retain(|(_, curves)| !curves.is_empty());
-    let finds =
-        || panels.iter().flat_map(|panel| &panel.1).flat_map(|c| &c.1).flat_map(|run| &run.finds);
-    let times = Sample::new(finds().copied())?;
-    let longest = panels.iter().map(|(target, _)| timelines.horizons[*target]).fold(0.0, f64::max);
-    // On a linear axis such early finds would be one vertical line.
-    let logarithmic = times.median() < longest / 20.0;
-    let earliest = times.quantile(0.02).max(longest / 1e4).max(0.01);
+        (0..grid.targets.len()).map(|target| (target, cells(target))).collect();
+    let with_curves: usize = panels.iter().map(|(_, cells)| cells.len()).sum();
+    panels.retain(|(_, cells)| !cells.is_empty());
+    let curves = || panels.iter().flat_map(|(_, cells)| cells).flat_map(|(_, curves)| curves);
+    let values = curves().flat_map(|curve| curve.points()).map(|point| point.value.abs());
+    let largest = values.reduce(f64::max).filter(|largest| *largest > 0.0)?;
+    let tick_room = if (1.0..100.0).contains(&largest) { 0.0 } else { 7.0 };
+
+    let longest = panels.iter().map(|(target, _)| all_curves.horizons[*target]).fold(0.0, f64::max);
+    // On a linear axis, changes that come this early would be one vertical line.
+    let early_changes = Sample::new(curves().flat_map(|curve| curve.changes()))
+        .filter(|times| times.median() < longest / 20.0);
+    let logarithmic = early_changes.is_some();
+    let earliest = early_changes.map_or(0.0, |times| times.quantile(0.02));
+    let earliest = earliest.max(longest / 1e4).max(0.01);
     let cut = keep_a_page(&mut panels);
 
     let (columns, rows) = arrange(panels.len(), if panels.len() > 12 { 5 } else { 3 });
@@ -49,11 +54,13 @@ pub fn over_time(grid: &Grid, timelines: &Timelines, name: &str, title: &str) ->
             AXIS_TITLE + step.0 * (place % columns) as f64,
             top + step.1 * (place / columns) as f64,
         );
-        let (from, to) =
-            ((x + MARGIN[0], y + MARGIN[1]), (x + step.0 - MARGIN[2], y + step.1 - MARGIN[3]));
+        let (from, to) = (
+            (x + MARGIN[0] + tick_room, y + MARGIN[1]),
+            (x + step.0 - MARGIN[2], y + step.1 - MARGIN[3]),
+        );
         let heading = fitted(&grid.targets[*target].to_string(), to.0 - from.0);
         drawing.label((from.0.midpoint(to.0), y + 6.5), Anchor::Middle, heading);
-        let (horizon, intervals) = (timelines.horizons[*target], (to.0 - from.0) / 24.0);
+        let (horizon, intervals) = (all_curves.horizons[*target], (to.0 - from.0) / 24.0);
         let time = if logarithmic {
             Axis::logarithmic(earliest.min(horizon.max(0.1) / 10.0), horizon, intervals + 1.0)
         } else {
@@ -63,6 +70,7 @@ pub fn over_time(grid: &Grid, timelines: &Timelines, name: &str, title: &str) ->
     }
     let seconds = if logarithmic { "Seconds (logarithmic)" } else { "Seconds" };
     drawing.label(((width + AXIS_TITLE) / 2.0, drawing.height - 5.0), Anchor::Middle, seconds);
+    let title = fitted(&metric.title, drawing.height - top);
     drawing.label((4.5, top.midpoint(drawing.height - AXIS_TITLE)), Anchor::Middle, title).turn();
 
     let mut method = String::from(
@@ -72,7 +80,8 @@ pub fn over_time(grid: &Grid, timelines: &Timelines, name: &str, title: &str) ->
     if with_curves < grid.cells.iter().flatten().filter(|runs| !runs.counted.is_empty()).count() {
         method += " A fuzzer is missing where its runs do not record these times.";
     }
-    let (name, title) = (format!("{name}_over_time"), format!("{title} over time"));
+    let name = format!("{}_over_time", metric.file_stem());
+    let title = format!("{} over time", metric.title);
     Some(Figure { name, title, method: method + &cut, drawing })
 }
 
@@ -107,22 +116,26 @@ fn legend(drawing: &mut Drawing, grid: &Grid, fuzzers: Vec<usize>) -> f64 {
     LEGEND_ROW * rows as f64 + 3.0
 }
 
-fn panel(drawing: &mut Drawing, curves: &[Curves], time: &Axis, from: Point, to: Point) {
-    let quartiles = |runs: &[&Timeline]| -> Vec<[f64; 3]> {
+fn panel(drawing: &mut Drawing, curves: &[Cell], time: &Axis, from: Point, to: Point) {
+    let quartiles = |runs: &[&Curve]| -> Vec<[f64; 3]> {
         let at = |moment: usize| {
             let time = if moment == MOMENTS {
                 f64::INFINITY
             } else {
                 time.value(moment as f64 / MOMENTS as f64)
             };
-            let found = Sample::new(runs.iter().map(|run| run.found_by(time) as f64))?;
+            let found = Sample::new(runs.iter().map(|run| run.at(time)))?;
             Some([0.25, 0.5, 0.75].map(|share| found.quantile(share)))
         };
         (0..=MOMENTS).filter_map(at).collect()
     };
     let series: Vec<_> = curves.iter().map(|(fuzzer, runs)| (*fuzzer, quartiles(runs))).collect();
-    let highest = series.iter().map(|(_, values)| values[MOMENTS][2]).fold(1.0, f64::max);
-    let found = Axis::linear(0.0, highest * 1.04, (to.1 - from.1) / 17.0, true);
+    let drawn = || series.iter().flat_map(|(_, values)| values.iter().flatten().copied());
+    let mut points = curves.iter().flat_map(|(_, runs)| runs).flat_map(|run| run.points());
+    let is_count = points.all(|point| point.value.fract() == 0.0);
+    let lowest = drawn().fold(0.0, f64::min);
+    let highest = drawn().fold(if is_count { 1.0 } else { 0.0 }, f64::max);
+    let found = Axis::linear(lowest, highest * 1.04, (to.1 - from.1) / 17.0, is_count);
     found.draw_left(drawing, from, to);
     time.draw_below(drawing, from, to);
 
@@ -146,8 +159,9 @@ fn panel(drawing: &mut Drawing, curves: &[Curves], time: &Axis, from: Point, to:
         let outline = stairs(values, 0).into_iter().chain(stairs(values, 2).into_iter().rev());
         drawing.band(outline.collect(), colour_of(*fuzzer));
     }
-    // Never by more than a third of one find, so that every value can still be read off.
-    let apart = ((to.1 - from.1) * found.share(1.0) / 3.0).min(3.0);
+    // By about a third of one find at most, so that every value can still be read off.
+    let one_find = (to.1 - from.1) * found.share(lowest + 1.0);
+    let apart = if is_count { (one_find / 3.0).clamp(1.0, 3.0) } else { 1.0 };
     for (place, (fuzzer, values)) in series.iter().enumerate() {
         let order = (place as f64 + 0.5) / series.len() as f64;
         let shifted = |(x, y): Point| (x, y + apart * (order - 0.5));

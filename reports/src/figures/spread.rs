@@ -4,8 +4,8 @@ use wafp_formats::Name;
 
 use super::axis::Axis;
 use super::{Figure, arrange, colour_of, fitted, keep_a_page, short_names, widest};
-use crate::comparison::{Comparison, Grid, OnTarget};
 use crate::drawing::{Anchor, COLUMN_WIDTH, Colour, Drawing, PAGE_WIDTH, Pen, Point};
+use crate::evaluation::{Comparison, Grid, OnTarget};
 use crate::metric::Unit;
 use crate::stats::Sample;
 use crate::words::heading_lines;

@@ -6,9 +6,9 @@ use serde::Serialize;
 use wafp_dedupe::Defect;
 use wafp_formats::{Exception, Name, Request};
 
-use crate::comparison::{Comparison, Grid, LeftOut};
+use super::files::TargetFiles;
+use crate::evaluation::{Comparison, Evaluation};
 use crate::metric::Unit;
-use crate::sheet::SheetRun;
 use crate::study::Study;
 use crate::words::shorten;
 
@@ -22,8 +22,10 @@ pub struct Details<'a> {
     fuzzers: Vec<String>,
     metrics: Vec<MetricDetails<'a>>,
     runs: Vec<RunDetails<'a>>,
-    /// Null for a CSV, which has none.
+    /// Null for a table of runs, which has none.
     defects: Option<Vec<DefectDetails<'a>>>,
+    /// By target. Empty for a table of runs.
+    coverage: Vec<TargetFiles<'a>>,
 }
 
 #[derive(Serialize)]
@@ -34,14 +36,16 @@ struct MetricDetails<'a> {
     values: &'a [Option<f64>],
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct RunDetails<'a> {
-    name: String,
+    name: &'a str,
     target: usize,
     fuzzer: usize,
     status: String,
     left_out: Option<&'a str>,
     problems: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shut_out: Option<String>,
     /// The defect, its number of occurrences and the time of the first.
     finds: Vec<(usize, usize, Option<f64>)>,
 }
@@ -67,47 +71,8 @@ struct RequestDetails {
 }
 
 impl<'a> Details<'a> {
-    pub fn of_study(study: &'a Study) -> Self {
-        let runs = study.runs.iter().map(|run| RunDetails {
-            status: run.status.to_string().replace('_', " "),
-            problems: &run.problems,
-            finds: run
-                .finds
-                .iter()
-                .map(|find| (find.defect, find.occurrences, find.first))
-                .collect(),
-            ..RunDetails::new(
-                &study.grid,
-                run.name.clone(),
-                (&run.target, &run.fuzzer),
-                &run.left_out,
-            )
-        });
-        let defects = study
-            .defects
-            .iter()
-            .zip(&study.labels)
-            .map(|(defect, label)| DefectDetails::new(defect, label));
-        Self {
-            defects: Some(defects.collect()),
-            ..Self::new(&study.grid, &study.comparisons, runs.collect())
-        }
-    }
-
-    pub fn of_sheet(grid: &Grid, comparison: &'a Comparison, runs: &'a [SheetRun]) -> Self {
-        let details = |run: &'a SheetRun| {
-            RunDetails::new(
-                grid,
-                format!("line {}", run.line),
-                (&run.target, &run.fuzzer),
-                &run.left_out,
-            )
-        };
-        Self::new(grid, std::slice::from_ref(comparison), runs.iter().map(details).collect())
-    }
-
-    fn new(grid: &Grid, comparisons: &'a [Comparison], runs: Vec<RunDetails<'a>>) -> Self {
-        let names = |names: &[Name]| names.iter().map(Name::to_string).collect();
+    pub fn new(evaluation: &'a Evaluation) -> Self {
+        let Evaluation { grid, comparisons, .. } = evaluation;
         let known =
             comparisons.iter().filter(|comparison| comparison.values.iter().any(Option::is_some));
         let metrics = known.map(|Comparison { metric, values, .. }| MetricDetails {
@@ -115,32 +80,40 @@ impl<'a> Details<'a> {
             is_share: metric.unit == Unit::Share,
             values,
         });
+        let [names, reasons] = ["name", "not_counted_because"].map(|it| grid.runs.texts(it));
+        let [targets, fuzzers] = ["target", "fuzzer"].map(|column| grid.runs.ids(column));
+        let runs = (0..grid.runs.height()).map(|run| RunDetails {
+            name: names[run].unwrap_or_default(),
+            target: targets[run],
+            fuzzer: fuzzers[run],
+            left_out: reasons[run],
+            ..RunDetails::default()
+        });
         Self {
-            targets: names(&grid.targets),
-            fuzzers: names(&grid.fuzzers),
+            targets: grid.targets.iter().map(Name::to_string).collect(),
+            fuzzers: grid.fuzzers.iter().map(Name::to_string).collect(),
             metrics: metrics.collect(),
-            runs,
+            runs: runs.collect(),
             defects: None,
+            coverage: Vec::new(),
         }
     }
-}
 
-impl<'a> RunDetails<'a> {
-    fn new(
-        grid: &Grid,
-        name: String,
-        (target, fuzzer): (&Name, &Name),
-        left_out: &'a Option<LeftOut>,
-    ) -> Self {
-        Self {
-            name,
-            target: grid.targets.partition_point(|other| other < target),
-            fuzzer: grid.fuzzers.partition_point(|other| other < fuzzer),
-            status: String::new(),
-            left_out: left_out.as_ref().map(LeftOut::reason),
-            problems: &[],
-            finds: Vec::new(),
+    /// With what only folders of runs can tell.
+    pub fn of_study(study: &'a Study) -> Self {
+        let mut details = Self::new(&study.evaluation);
+        for (shown, run) in details.runs.iter_mut().zip(&study.runs) {
+            shown.status = run.status.to_string().replace('_', " ");
+            shown.problems = &run.problems;
+            shown.shut_out = run.shut_out.map(|shut_out| shut_out.to_string());
+            shown.finds =
+                run.finds.iter().map(|find| (find.defect, find.occurrences, find.first)).collect();
         }
+        let defects = study.defects.iter().zip(&study.labels);
+        details.defects =
+            Some(defects.map(|(defect, label)| DefectDetails::new(defect, label)).collect());
+        details.coverage = study.coverage.targets.iter().map(TargetFiles::new).collect();
+        details
     }
 }
 

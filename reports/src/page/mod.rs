@@ -2,6 +2,7 @@
 //! shows the evidence behind a cell.
 
 mod details;
+mod files;
 
 pub use details::Details;
 
@@ -28,7 +29,8 @@ pub fn render(document: &Document, details: &Details) -> String {
     };
     let (mut contents, mut sections) = (String::new(), String::new());
     for section in &document.sections {
-        let (title, id) = (section.title, section.title.to_lowercase().replace(' ', "-"));
+        let title = escape(&section.title);
+        let id = section.title.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "-");
         contents += &format!("<a href=\"#{id}\">{title}</a>");
         sections += &format!("<section id=\"{id}\"><h2>{title}</h2>\n");
         sections.extend(section.exhibits.iter().map(|shown| exhibit(shown, " open")));

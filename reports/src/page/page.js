@@ -1,8 +1,8 @@
-// Shows the evidence that the address names: #runs/TARGET/FUZZER, #run/N or #defect/N.
+// Shows the evidence that the address names: #runs/TARGET/FUZZER, #files/TARGET/FUZZER, #run/N or #defect/N.
 // Names and messages come from fuzzers, so they only ever become text nodes.
 "use strict";
 
-const { targets, fuzzers, metrics, runs, defects } = JSON.parse(document.getElementById("details").textContent);
+const { targets, fuzzers, metrics, runs, defects, coverage } = JSON.parse(document.getElementById("details").textContent);
 const dialog = document.querySelector("dialog");
 const ROWS_AT_ONCE = 200;
 runs.forEach((run, index) => (run.index = index));
@@ -25,7 +25,7 @@ const runLink = (run) => link(`run/${run.index}`, run.name);
 const defectLink = (index) => link(`defect/${index}`, `${defects[index].label} ${defects[index].title}`);
 const cellName = (run) => `${fuzzers[run.fuzzer]} on ${targets[run.target]}`;
 const isCounted = (run) => run.left_out === null;
-const outcome = (run) => [run.status, isCounted(run) ? "" : "not counted"].filter(Boolean).join(", ");
+const outcome = (run) => [run.status, run.shut_out && "shut out", isCounted(run) ? "" : "not counted"].filter(Boolean).join(", ");
 
 // The first `labels` columns hold words. Rows are made on demand, since there can be very many.
 function table(labels, headings, items, cellsOf) {
@@ -62,6 +62,7 @@ function showRuns(target, fuzzer) {
   return [
     `${fuzzers[fuzzer] ?? "All fuzzers"} on ${targets[target] ?? "all targets"}`,
     quiet(`${number(counted.length)} of ${number(chosen.length)} counted.`),
+    hasCoverage(target, fuzzer) ? element("p", {}, link(`files/${target}/${fuzzer}`, "The files that they reach")) : [],
     defects ? [heading("Defects in the counted runs"), hits.size ? found : quiet("None.")] : [],
     heading("Runs"),
     table(2, ["Run", "Outcome", ...shown.map((metric) => metric.title)], chosen, (run) => [
@@ -69,6 +70,58 @@ function showRuns(target, fuzzer) {
       outcome(run),
       ...shown.map((metric) => valueOf(metric, run)),
     ]),
+  ];
+}
+
+function hasCoverage(target, fuzzer) {
+  const measured = coverage[target]?.fuzzers ?? [];
+  return fuzzer === "all" ? measured.length > 0 : measured.includes(Number(fuzzer));
+}
+
+// [3, 4, 5, 9] gives "3–5, 9".
+function ranges(lines) {
+  const spans = [];
+  for (const line of lines) {
+    if (spans.at(-1)?.[1] === line - 1) spans.at(-1)[1] = line;
+    else spans.push([line, line]);
+  }
+  return spans.map(([first, last]) => (first === last ? first : `${first}–${last}`)).join(", ");
+}
+
+function filesOfAllFuzzers(target) {
+  const { fuzzers: measured, files } = coverage[target];
+  const most = (file) => Math.max(...file.reach.map((reach) => reach.lines));
+  const names = measured.map((fuzzer) => link(`files/${target}/${fuzzer}`, fuzzers[fuzzer]));
+  return table(1, ["File", "Lines", ...names], [...files].sort((a, b) => most(b) - most(a)), (file) => [
+    file.path,
+    number(file.lines),
+    ...file.reach.map((reach) => number(reach.lines)),
+  ]);
+}
+
+function filesOfOneFuzzer(target, fuzzer) {
+  const { fuzzers: measured, files } = coverage[target];
+  const rows = files.map((file) => ({ file, reach: file.reach[measured.indexOf(Number(fuzzer))] }));
+  rows.sort((a, b) => b.reach.lines - a.reach.lines);
+  const gained = table(1, ["File", "Lines", "At start-up", "Lines gained", "Branches", "Branches gained"], rows, ({ file, reach }) => [
+    file.path,
+    ...[file.lines, reach.startup, reach.lines].map(number),
+    ...(file.branches === null ? ["n/a", "n/a"] : [file.branches, reach.branches].map(number)),
+  ]);
+  if (measured.length < 2) return [gained];
+  const alone = rows.filter(({ reach }) => reach.alone.length).map(({ file, reach }) => [file.path, ranges(reach.alone)]);
+  return [gained, heading("Lines that no other fuzzer reaches"), alone.length ? facts(alone) : quiet("None.")];
+}
+
+function showFiles(target, fuzzer) {
+  if (!hasCoverage(target, fuzzer)) return null;
+  const { untouched } = coverage[target];
+  const rest = untouched ? ` Files in which no fuzzer gained anything are not listed (${number(untouched)}).` : "";
+  return [
+    `The files of ${targets[target]}, as ${fuzzer === "all" ? "each fuzzer" : fuzzers[fuzzer]} reaches them`,
+    quiet(`The lines that a fuzzer's counted runs gained together.${rest}`),
+    element("p", {}, link(`runs/${target}/${fuzzer}`, "The runs")),
+    fuzzer === "all" ? filesOfAllFuzzers(target) : filesOfOneFuzzer(target, fuzzer),
   ];
 }
 
@@ -87,6 +140,7 @@ function showRun(index) {
       ["Run of", link(`runs/${run.target}/${run.fuzzer}`, cellName(run))],
       ["Outcome", outcome(run)],
       ["Not counted since", run.left_out],
+      ["Shut out", run.shut_out],
       ...run.problems.map((problem) => ["Problem", problem]),
       ...metrics.map((metric) => [metric.title, valueOf(metric, run)]),
     ]),
@@ -143,7 +197,7 @@ function showDefect(index) {
   ];
 }
 
-const views = new Map([["runs", showRuns], ["run", showRun], ["defect", showDefect]]);
+const views = new Map([["runs", showRuns], ["files", showFiles], ["run", showRun], ["defect", showDefect]]);
 
 function route() {
   const [name, ...indexes] = location.hash.slice(1).split("/");

@@ -1,11 +1,15 @@
 //! For each defect on a target: how often and how soon each fuzzer finds it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use rayon::prelude::*;
+
+use wafp_dedupe::{Defect, Source};
 use wafp_formats::Status;
 
-use super::{Run, Study};
-use crate::comparison::Runs;
+use super::Run;
+use crate::evaluation::Evaluation;
+use crate::frames::{Frame, Group};
 use crate::stats::{self, Proportion, Search, Survival};
 
 pub struct DefectHits {
@@ -54,56 +58,81 @@ pub fn sole_finder(variants: &[&DefectHits]) -> Option<usize> {
     finders.first().copied().filter(|_| had_rivals && finders.len() == 1)
 }
 
-pub fn on_target(study: &Study, target: usize) -> Vec<DefectHits> {
-    let horizon = study.defects_over_time.horizons[target];
-    let cells = &study.grid.cells[target];
-    let counted = cells.iter().flat_map(|cell| &cell.counted).map(|run| &study.runs[*run]);
-    let longest_budget = counted.clone().filter_map(|run| run.budget.seconds).fold(0.0, f64::max);
-    let runs_of = |cell: &Runs, bare: bool| {
-        let runs = cell.counted.iter().map(|run| &study.runs[*run]);
-        let runs = runs.filter(|run| !bare || run.shows_answers());
-        Trials::new(runs.map(|run| (run, cut_short(run, longest_budget).unwrap_or(horizon))))
+/// By target, the hits of each defect that a counted run found there.
+pub fn by_target(
+    evaluation: &Evaluation,
+    runs: &[Run],
+    finds: &Frame,
+    defects: &[Defect],
+) -> Vec<Vec<DefectHits>> {
+    let grid = &evaluation.grid;
+    let trials = trials(evaluation, runs);
+    // Only a run that tells which answers it got could show a bare one.
+    let ends_of = |trials: &Frame| {
+        let ends = trials.numbers("end");
+        grid.matrix(trials, |cell| {
+            let mut ends: Vec<f64> = cell.values(&ends).collect();
+            ends.sort_by(f64::total_cmp);
+            ends
+        })
     };
-    let [with_stack, bare] =
-        [false, true].map(|bare| Vec::from_iter(cells.iter().map(|cell| runs_of(cell, bare))));
-    let defects: BTreeSet<usize> =
-        counted.flat_map(|run| &run.finds).map(|find| find.defect).collect();
-    let hits = |defect| {
-        let trials = if study.is_bare(defect) { &bare } else { &with_stack };
-        of_defect(trials, defect, study.baseline, horizon)
+    let (all_ends, ends_with_answers) =
+        (ends_of(&trials), ends_of(&trials.filter("shows_answers")));
+
+    let finds = finds.select(["run", "defect", "first"]).join(&trials, "run");
+    let [firsts, ends] = ["first", "end"].map(|column| finds.numbers(column));
+    let shows_answers = finds.flags("shows_answers");
+    let of_defect = |cells: &[Group<3>]| {
+        let [target, defect, _] = cells[0].ids;
+        let is_bare = defects[defect].source == Source::Response;
+        let ends_of_all = if is_bare { &ends_with_answers[target] } else { &all_ends[target] };
+        let trial = |(fuzzer, ends_of_all)| {
+            let cell = cells.iter().filter(|cell| cell.ids == [target, defect, fuzzer]);
+            let rows = cell.flat_map(Group::rows).filter(|row| !is_bare || shows_answers[*row]);
+            let finders = rows.map(|row| Some((firsts[row]?.max(0.0), ends[row]?)));
+            Trial::new(ends_of_all, finders.collect())
+        };
+        let trials: Vec<_> = ends_of_all.iter().map(Vec::as_slice).enumerate().map(trial).collect();
+        (target, compare(&trials, defect, evaluation.baseline, grid.horizons[target]))
     };
-    defects.into_iter().map(hits).collect()
-}
-
-/// The runs of one cell that could show a defect. Defects can be as many as runs, so each is
-/// looked up here, and not sought in every run.
-struct Trials {
-    /// For how long each run is known to have missed what it did not find, in rising order.
-    ends: Vec<f64>,
-    /// By defect, for each run that has it: the time of the find, and the run's end.
-    finds: HashMap<usize, Vec<(Option<f64>, f64)>>,
-}
-
-impl Trials {
-    fn new<'a>(runs: impl Iterator<Item = (&'a Run, f64)>) -> Self {
-        let mut trials = Self { ends: Vec::new(), finds: HashMap::new() };
-        for (run, end) in runs {
-            trials.ends.push(end);
-            for find in &run.finds {
-                trials.finds.entry(find.defect).or_default().push((find.first, end));
-            }
-        }
-        trials.ends.sort_by(f64::total_cmp);
-        trials
+    let cells = finds.group_by(["target", "defect", "fuzzer"]);
+    let by_defect = cells.all().par_chunk_by(|a, b| a.ids[..2] == b.ids[..2]);
+    let mut hits: Vec<Vec<DefectHits>> = grid.targets.iter().map(|_| Vec::new()).collect();
+    for (target, of_defect) in by_defect.map(of_defect).collect::<Vec<_>>() {
+        hits[target].push(of_defect);
     }
+    hits
+}
 
-    /// How often the defect is found and, unless a find has no time, when. None without runs.
-    fn of(&self, defect: usize) -> Option<(Proportion, Option<Search<'_>>)> {
-        let finds = self.finds.get(&defect).map_or(&[][..], Vec::as_slice);
-        let found = Proportion { hits: finds.len(), runs: self.ends.len() };
-        let timed: Option<Vec<_>> =
-            finds.iter().map(|&(first, end)| Some((first?.max(0.0), end))).collect();
-        (found.runs > 0).then(|| (found, timed.map(|finds| Search::new(&self.ends, finds))))
+/// The counted runs: `run`, `target`, `fuzzer`, `shows_answers`, and the `end` of the time for
+/// which the run is known to have missed what it did not find.
+fn trials(evaluation: &Evaluation, runs: &[Run]) -> Frame {
+    let grid = &evaluation.grid;
+    let counted: Vec<_> =
+        grid.counted.ids("run").into_iter().zip(grid.counted.ids("target")).collect();
+    let budgets: Vec<_> = counted.iter().map(|(run, _)| runs[*run].budget.seconds).collect();
+    let longest_budgets = grid.per_target(&grid.counted, |runs| runs.max(&budgets).unwrap_or(0.0));
+    let columns = Frame::of(&counted)
+        .flag("shows_answers", |&(run, _)| runs[run].shows_answers())
+        .number("end", |&(run, target)| {
+            cut_short(&runs[run], longest_budgets[target]).unwrap_or(grid.horizons[target])
+        });
+    grid.counted.beside(&columns.finish())
+}
+
+/// One fuzzer's search for one defect on one target.
+struct Trial<'a> {
+    found: Proportion,
+    /// Unknown if a find has no time.
+    times: Option<Search<'a>>,
+}
+
+impl<'a> Trial<'a> {
+    /// From the ends of all its runs, and the time of the find and the end of each that has one.
+    fn new(ends: &'a [f64], finders: Vec<Option<(f64, f64)>>) -> Option<Self> {
+        let found = Proportion { hits: finders.len(), runs: ends.len() };
+        let timed: Option<Vec<_>> = finders.into_iter().collect();
+        (found.runs > 0).then(|| Self { found, times: timed.map(|it| Search::new(ends, it)) })
     }
 }
 
@@ -118,21 +147,21 @@ fn cut_short(run: &Run, longest_budget: f64) -> Option<f64> {
     }
 }
 
-fn of_defect(cells: &[Trials], defect: usize, baseline: usize, horizon: f64) -> DefectHits {
-    let trials: Vec<_> = cells.iter().map(|cell| cell.of(defect)).collect();
+/// `trials` are by fuzzer.
+fn compare(trials: &[Option<Trial>], defect: usize, baseline: usize, horizon: f64) -> DefectHits {
     let hits = |fuzzer: usize| {
-        let (found, times) = trials[fuzzer].as_ref()?;
+        let Trial { found, times } = trials[fuzzer].as_ref()?;
         let baseline = trials[baseline].as_ref().filter(|_| fuzzer != baseline);
-        let against_baseline = baseline.map(|(theirs, their_times)| HitTest {
-            fisher: stats::fisher(*found, *theirs),
+        let against_baseline = baseline.map(|theirs| HitTest {
+            fisher: stats::fisher(*found, theirs.found),
             fisher_holm: 1.0,
-            log_rank: times.as_ref().zip(their_times.as_ref()).map(|(a, b)| stats::log_rank(a, b)),
-            enough_runs: stats::enough_runs(found.runs, theirs.runs),
+            log_rank: times.as_ref().zip(theirs.times.as_ref()).map(|(a, b)| stats::log_rank(a, b)),
+            enough_runs: stats::enough_runs(found.runs, theirs.found.runs),
         });
         let time = times.as_ref().map(|times| stats::survival(times, horizon));
         Some(Hits { found: *found, time, against_baseline })
     };
-    let mut by_fuzzer: Vec<_> = (0..cells.len()).map(hits).collect();
+    let mut by_fuzzer: Vec<_> = (0..trials.len()).map(hits).collect();
     let tests: Vec<_> =
         by_fuzzer.iter_mut().flatten().filter_map(|hits| hits.against_baseline.as_mut()).collect();
     let adjusted = stats::holm(&tests.iter().map(|test| test.fisher).collect::<Vec<_>>());

@@ -1,42 +1,51 @@
 //! The runs of an evaluation, with their defects and every metric.
 
+pub mod built_in;
 mod copies;
+mod editions;
+mod facts;
 mod hits;
-mod metrics;
+mod kinds;
+mod measure;
+mod occurrences;
+mod own_metrics;
 mod run;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
+use editions::Editions;
 pub use hits::{DefectHits, Hits, sole_finder};
-pub use metrics::columns;
+use kinds::Kinds;
 use rayon::prelude::*;
 pub use run::Run;
 use wafp_dedupe::{Collector, Defect, Findings, Service, Source};
 use wafp_formats::{FileError, ProcessedRun, Request, RunFolder, mask_secrets};
 
-use crate::comparison::{Comparison, Grid};
-use crate::timeline::{Timeline, Timelines};
+use crate::coverage::{Sources, Unions};
+use crate::evaluation::{Evaluation, Grid};
+use crate::frames::Frame;
+use crate::stats::Sample;
 use crate::{Error, Options};
 
 pub struct Study {
-    /// In order of name.
+    /// In order of name. The index is the id.
     pub runs: Vec<Run>,
-    pub grid: Grid,
+    /// Its main metric is the number of defects.
+    pub evaluation: Evaluation,
+    /// The columns of `data/runs` before the metrics, and those after them.
+    pub facts: [Frame; 2],
+    pub occurrences: Frame,
+    pub kinds: Kinds,
+    pub coverage: Unions,
     pub defects: Vec<Defect>,
     /// By defect: `D1`, or `B1` for a bare answer. Unlike ids they hold only within one report.
     pub labels: Vec<String>,
     pub ignored: Vec<Defect>,
     pub services: Vec<Service>,
-    /// The first is of defects.
-    pub comparisons: Vec<Comparison>,
-    pub baseline: usize,
     /// By target.
     pub hits: Vec<Vec<DefectHits>>,
     /// By target: the number of requests at which its fuzzers are compared.
     pub equal_requests: Vec<Option<u64>>,
-    pub defects_over_time: Timelines,
-    pub reached_2xx: Timelines,
-    pub reached_5xx: Timelines,
     /// What a reader should know about the input.
     pub remarks: Vec<String>,
 }
@@ -48,71 +57,74 @@ impl Study {
         options: &Options,
     ) -> Result<Self, Error> {
         let (folders, mut remarks) = copies::distinct(folders);
-        let collector = Collector::new(options.rules.clone());
+        let (collector, sources) = (Collector::new(options.rules.clone()), Sources::default());
         // Each run is dropped as soon as it is reduced, so only a few are ever in memory.
         let reduce = |(name, folder): &(String, &RunFolder)| {
             let processed = read(folder).unwrap_or_else(|error| run::unreadable(folder, &error));
             let evidence = collector.add(name, &processed);
-            (Run::new(name, processed), evidence)
+            (Run::new(name, processed, &sources), evidence)
         };
         let (mut runs, evidence): (Vec<_>, Vec<_>) =
             folders.par_iter().with_max_len(1).map(reduce).unzip();
         let Findings { mut defects, runs: findings, mut services, ignored, unused_rules, .. } =
             collector.finish(evidence);
-        runs.par_iter_mut()
-            .zip(findings)
-            .for_each(|(run, found)| run.learn(found, options.exclude_crashed));
+        for (run, findings) in runs.iter_mut().zip(findings) {
+            run.learn(findings, options.exclude_crashed);
+        }
         defects.iter_mut().for_each(mask);
         remarks.extend(unused_rules.iter().map(|rule| format!("A rule has no effect: {rule}.")));
+        recount(&mut services, &mut runs);
 
-        let places: Vec<_> =
-            runs.iter().map(|run| (&run.target, &run.fuzzer, run.left_out.as_ref())).collect();
-        let grid = Grid::new(&places)?;
-        services.par_iter_mut().for_each(|service| recount(service, &grid, &runs));
-        let horizons: Vec<f64> =
-            (0..grid.targets.len()).map(|target| horizon(&grid, &runs, target)).collect();
-        let timelines = |of: &dyn Fn(&Run) -> Option<Timeline>| Timelines {
-            by_run: runs.iter().map(of).collect(),
-            horizons: horizons.clone(),
-        };
-        let mut study = Self {
-            defects_over_time: timelines(&|run| {
-                Timeline::new(run.defects().map(|find| find.first))
-            }),
-            reached_2xx: timelines(&|run| {
-                run.traffic.as_ref()?.reached_2xx.as_deref().and_then(run::timeline)
-            }),
-            reached_5xx: timelines(&|run| {
-                run.traffic.as_ref()?.reached_5xx.as_deref().and_then(run::timeline)
-            }),
-            equal_requests: metrics::equal_requests(&grid, &runs),
+        // Only now, since the builds of a target are one service and share their defects.
+        let editions = Editions::new(&Vec::from_iter(folders.iter().map(|(_, it)| &it.metadata)));
+        for (run, names) in runs.iter_mut().zip(editions.fuzzers.into_iter().zip(editions.targets))
+        {
+            (run.fuzzer, run.target) = names;
+        }
+        remarks.extend(editions.remarks);
+
+        let by_run = runs.iter_mut().map(|run| std::mem::take(&mut run.findings.occurrences));
+        let occurrences = occurrences::frame(by_run.collect());
+        let finds = occurrences::finds(&occurrences);
+        for (run, find) in occurrences::rows(&finds) {
+            runs[run].finds.push(find);
+        }
+
+        let grid = Grid::new(&Vec::from_iter(runs.iter().map(Run::info)))?;
+        let equal_requests = equal_requests(&grid, &runs);
+        for (run, target) in runs.iter_mut().zip(grid.runs.ids("target")) {
+            run.equal_requests = equal_requests[target];
+        }
+        let facts = facts::frames(&runs);
+        let mut definitions = built_in::definitions();
+        let taken = definitions.iter().flat_map(|definition| definition.metric.columns());
+        let taken = taken.chain(facts.iter().flat_map(Frame::column_names).map(String::from));
+        let (own_definitions, own_remarks) = own_metrics::definitions(&runs, taken);
+        definitions.extend(own_definitions);
+        remarks.extend(own_remarks);
+
+        let measurements = measure::measure(&runs, definitions);
+        let evaluation = Evaluation::new(grid, measurements, &options.method)?;
+        let coverage: Vec<_> = runs.iter().map(|run| run.coverage.as_ref()).collect();
+        Ok(Self {
+            hits: hits::by_target(&evaluation, &runs, &finds, &defects),
+            coverage: Unions::new(&evaluation.grid, &coverage),
+            kinds: Kinds::new(&runs),
             labels: labels(&defects),
-            comparisons: Vec::new(),
-            baseline: 0,
-            hits: Vec::new(),
             runs,
-            grid,
+            evaluation,
+            facts,
+            occurrences,
             defects,
             ignored,
             services,
+            equal_requests,
             remarks,
-        };
-        study.comparisons = metrics::compare_all(&study);
-        study.baseline = study.grid.baseline(options.baseline.as_ref(), study.main())?;
-        study.hits = (0..horizons.len())
-            .into_par_iter()
-            .map(|target| hits::on_target(&study, target))
-            .collect();
-        Ok(study)
+        })
     }
 
-    pub fn main(&self) -> &Comparison {
-        &self.comparisons[0]
-    }
-
-    /// The comparison of one of [`columns`], if any counted run has that metric.
-    pub fn comparison(&self, column: &str) -> Option<&Comparison> {
-        self.comparisons.iter().find(|c| c.metric.column == column).filter(|c| c.has_values())
+    pub fn grid(&self) -> &Grid {
+        &self.evaluation.grid
     }
 
     pub fn is_bare(&self, defect: usize) -> bool {
@@ -150,23 +162,38 @@ impl Study {
     }
 }
 
-/// Keeps a service's numbers to its counted runs, so that they agree with the other tables.
-fn recount(service: &mut Service, grid: &Grid, runs: &[Run]) {
-    let first = grid.targets.partition_point(|target| target.base() < service.name.as_str());
-    let variants = grid.targets[first..].iter().take_while(|target| target.base() == service.name);
-    let cells = grid.cells[first..first + variants.count()].iter().flatten();
-    let counted = cells.flat_map(|cell| &cell.counted).map(|run| &runs[*run]);
-    (service.defects, service.groups, service.operations) =
-        wafp_dedupe::distinct(counted.flat_map(|run| &run.findings.occurrences));
+/// Keeps the services' numbers to their counted runs, so that they agree with the other tables.
+fn recount(services: &mut [Service], runs: &mut [Run]) {
+    let mut by_service: HashMap<String, Vec<&mut Run>> = HashMap::new();
+    for run in runs {
+        by_service.entry(run.target.base().into()).or_default().push(run);
+    }
+    let of_service = |service: &Service| by_service.remove(service.name.as_str());
+    let runs: Vec<Vec<&mut Run>> =
+        services.iter().map(of_service).map(Option::unwrap_or_default).collect();
+    services.par_iter_mut().zip(runs).for_each(|(service, runs)| {
+        let counted = runs.iter().filter(|run| run.left_out.is_none());
+        (service.defects, service.groups, service.operations) =
+            wafp_dedupe::distinct(counted.flat_map(|run| &run.findings.occurrences));
+        // A run that found nothing has 0 groups even where no Sentry server made any.
+        if service.groups.unwrap_or(0) == 0 {
+            runs.into_iter().for_each(|run| run.findings.groups = None);
+        }
+    });
 }
 
-/// The longest budget or, for a run without one, duration among a target's counted runs.
-fn horizon(grid: &Grid, runs: &[Run], target: usize) -> f64 {
-    let counted = grid.cells[target].iter().flat_map(|cell| &cell.counted).map(|run| &runs[*run]);
-    counted
-        .flat_map(|run| [run.budget.seconds.or(run.duration), run.last_find()])
-        .flatten()
-        .fold(0.0, f64::max)
+/// By target, the lowest of the fuzzers' median numbers of recorded requests. The shortest run
+/// would be the obvious choice, but then one early crash would leave nothing to compare.
+fn equal_requests(grid: &Grid, runs: &[Run]) -> Vec<Option<u64>> {
+    let recorded = |run: usize| Some(runs[run].traffic.as_ref()?.requests as f64);
+    let requests: Vec<_> = grid.counted.ids("run").into_iter().map(recorded).collect();
+    let cells = grid.counted.group_by(["target", "fuzzer"]);
+    let cells = cells
+        .aggregate()
+        .number("median", |cell| Some(Sample::new(cell.values(&requests))?.median()))
+        .finish();
+    let medians = cells.numbers("median");
+    grid.per_target(&cells, |cells| Some(cells.min(&medians)? as u64))
 }
 
 fn labels(defects: &[Defect]) -> Vec<String> {

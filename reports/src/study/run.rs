@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use wafp_dedupe::{RunFindings, Source};
+use wafp_dedupe::RunFindings;
 use wafp_formats::{
-    FORMAT, FileError, Metadata, Moment, Name, Operation, ProcessedMetadata, ProcessedRun,
-    Recorded, RecordedTargetInfo, RunFolder, Status, Text, Traffic,
+    Answers, FORMAT, FileError, Metadata, Moment, Name, Operation, ProcessedMetadata, ProcessedRun,
+    Recorded, RecordedTargetInfo, RunFolder, ShutOut, ShutOutCause, ShutOutWatch, Status, Tally,
+    Text, Traffic, Usages, UserMetrics,
 };
 
-use crate::comparison::LeftOut;
-use crate::timeline::Timeline;
+use super::kinds::{self, KindCount};
+use super::occurrences::Find;
+use crate::coverage::{RunCoverage, Sources};
+use crate::evaluation::{LeftOut, RunInfo};
 
 pub struct Run {
     pub name: String,
@@ -24,10 +27,19 @@ pub struct Run {
     pub requests: Option<u64>,
     pub failures: Option<u64>,
     pub reports: Option<u64>,
+    /// How often the fuzzer was started.
+    pub rounds: Option<u64>,
+    pub usage: Option<Usages>,
     /// By kind of failure.
     pub kinds: BTreeMap<Text, KindCount>,
     pub target_info: Option<RecordedTargetInfo>,
     pub traffic: Option<Reach>,
+    pub shut_out: Option<ShutOut>,
+    /// The number of requests at which the fuzzers on its target are compared.
+    pub equal_requests: Option<u64>,
+    pub coverage: Option<RunCoverage>,
+    pub metrics: UserMetrics,
+    /// Its occurrences have moved into the study's frame.
     pub findings: RunFindings,
     /// In order of defect.
     pub finds: Vec<Find>,
@@ -38,12 +50,8 @@ pub struct Run {
 pub struct Budget {
     pub seconds: Option<f64>,
     pub requests: Option<u64>,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct KindCount {
-    pub reports: u64,
-    pub failures: u64,
+    /// Whether a fuzzer that ended early was started again.
+    pub restart: bool,
 }
 
 /// What a run's recorded requests reached.
@@ -59,24 +67,9 @@ pub struct Reach {
     pub clock: Recorded,
 }
 
-/// A run's occurrences of one defect.
-pub struct Find {
-    pub defect: usize,
-    pub is_bare: bool,
-    pub occurrences: usize,
-    pub first: Option<f64>,
-}
-
 impl Run {
-    pub fn new(name: &str, run: ProcessedRun) -> Self {
-        let mut kinds: BTreeMap<Text, KindCount> = BTreeMap::new();
-        for failure in run.cases.iter().filter_map(|case| case.failure()) {
-            kinds.entry(failure.kind.clone()).or_default().failures += 1;
-        }
-        for (kind, count) in run.reports.iter().flat_map(|report| report.counts()) {
-            let reports = &mut kinds.entry(kind.into()).or_default().reports;
-            *reports = reports.saturating_add(count);
-        }
+    pub fn new(name: &str, run: ProcessedRun, sources: &Sources) -> Self {
+        let (kinds, shut_out) = (kinds::of_run(&run), shut_out(&run));
         let status = run.metadata.status();
         let ProcessedMetadata {
             raw, iteration, requests, failures, reports, tested, problems, ..
@@ -88,8 +81,18 @@ impl Run {
             fuzzer: raw.fuzzer,
             target: raw.target,
             duration: raw.duration,
-            budget: Budget { seconds: budget.seconds, requests: budget.requests },
+            budget: Budget {
+                seconds: budget.seconds,
+                requests: budget.requests,
+                restart: budget.restart == Some(true),
+            },
+            rounds: Some(raw.record.rounds.len() as u64).filter(|rounds| *rounds > 0),
+            usage: raw.record.usage,
             traffic: run.traffic.and_then(Reach::new),
+            shut_out,
+            equal_requests: None,
+            coverage: run.coverage.map(|coverage| sources.keep(coverage)),
+            metrics: run.metrics,
             tested: tested == Some(true),
             left_out: None,
             findings: RunFindings::default(),
@@ -117,20 +120,6 @@ impl Run {
             Status::Unreadable => other("it could not be read"),
             _ => findings.refusal.and_then(|refusal| other(&refusal.to_string())),
         };
-        let mut finds = BTreeMap::new();
-        for seen in &findings.occurrences {
-            let (defect, is_bare) = (seen.defect, seen.source == Source::Response);
-            let find = finds.entry(defect).or_insert(Find {
-                defect,
-                is_bare,
-                occurrences: 0,
-                first: None,
-            });
-            find.is_bare &= is_bare;
-            find.occurrences += 1;
-            find.first = find.first.into_iter().chain(seen.time).reduce(f64::min);
-        }
-        self.finds = finds.into_values().collect();
         self.findings = findings;
     }
 
@@ -139,7 +128,34 @@ impl Run {
         self.finds.iter().filter(|find| !find.is_bare)
     }
 
-    pub fn last_find(&self) -> Option<f64> {
+    pub fn reached_2xx(&self) -> Option<&[Moment]> {
+        self.traffic.as_ref()?.reached_2xx.as_deref()
+    }
+
+    pub fn reached_5xx(&self) -> Option<&[Moment]> {
+        self.traffic.as_ref()?.reached_5xx.as_deref()
+    }
+
+    pub fn lines(&self) -> Option<Tally> {
+        Some(self.coverage.as_ref()?.lines)
+    }
+
+    pub fn branches(&self) -> Option<Tally> {
+        self.coverage.as_ref()?.branches
+    }
+
+    pub fn info(&self) -> RunInfo {
+        let times = [self.budget.seconds.or(self.duration), self.last_find()];
+        RunInfo {
+            name: self.name.clone(),
+            target: self.target.clone(),
+            fuzzer: self.fuzzer.clone(),
+            left_out: self.left_out.clone(),
+            seconds: times.into_iter().flatten().reduce(f64::max),
+        }
+    }
+
+    fn last_find(&self) -> Option<f64> {
         let reached =
             self.traffic.iter().flat_map(|t| [&t.reached_2xx, &t.reached_5xx]).flatten().flatten();
         self.finds
@@ -180,8 +196,22 @@ impl Reach {
     }
 }
 
-pub fn timeline(moments: &[Moment]) -> Option<Timeline> {
-    Timeline::new(moments.iter().map(|moment| Some(moment.time)))
+fn shut_out(run: &ProcessedRun) -> Option<ShutOut> {
+    let recorded = run.traffic.as_ref()?.recorded.as_ref()?;
+    // An earlier release kept only the class of each status, which is enough to tell a hang.
+    let of_class = |class| if class == Answers::class(None) { 0 } else { 200 };
+    let (mut watch, mut last) = (ShutOutWatch::default(), 0.0);
+    for (place, (time, class)) in recorded.times().zip(recorded.classes.bytes()).enumerate() {
+        watch.add(time, recorded.statuses.get(place).copied().unwrap_or_else(|| of_class(class)));
+        last = time;
+    }
+    // The runner logs in again when working credentials are refused. If that failed, it knows.
+    let lost_login = || {
+        let login = run.metadata.raw.record.logins.last().filter(|login| login.error.is_some())?;
+        let request = recorded.times().take_while(|time| *time <= login.time).count() as u64;
+        Some(ShutOut { cause: ShutOutCause::LoginFailed, request, time: login.time })
+    };
+    watch.verdict(run.metadata.raw.duration.unwrap_or(last)).or_else(lost_login)
 }
 
 /// Stands in for a run whose files could not be read, so that the report still names it.

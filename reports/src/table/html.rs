@@ -41,6 +41,7 @@ fn element(cell: &Cell, in_head: bool, is_label: bool, beside_asides: bool) -> S
         let index = |index: Option<usize>| index.map_or("all".into(), |index| index.to_string());
         let route = match link {
             Link::Runs { target, fuzzer } => format!("runs/{}/{}", index(target), index(fuzzer)),
+            Link::Files { target, fuzzer } => format!("files/{target}/{}", index(fuzzer)),
             Link::Defect(defect) => format!("defect/{defect}"),
         };
         content = format!("<a href=\"#{route}\">{content}</a>");

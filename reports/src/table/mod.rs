@@ -5,7 +5,7 @@ mod html;
 mod latex;
 mod text;
 
-use crate::comparison::Gap;
+use crate::evaluation::Gap;
 
 #[derive(Clone, Debug, Default)]
 pub struct Table {
@@ -47,10 +47,11 @@ pub enum Style {
     Remark,
 }
 
-/// The runs or the defect behind a cell, by index.
+/// The runs, the source files or the defect behind a cell, by index.
 #[derive(Clone, Copy, Debug)]
 pub enum Link {
     Runs { target: Option<usize>, fuzzer: Option<usize> },
+    Files { target: usize, fuzzer: Option<usize> },
     Defect(usize),
 }
 

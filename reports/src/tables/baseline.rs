@@ -2,7 +2,7 @@
 
 use super::several::{Columns, Entry};
 use super::{TOO_FEW, explain_too_few, leading_to_runs, target_cell};
-use crate::comparison::{Comparison, Gap, Grid};
+use crate::evaluation::{Comparison, Gap, Grid};
 use crate::table::{Cell, Table};
 use crate::words::p_value;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::several::{Columns, Entry};
 use super::{TOO_FEW, explain_too_few, leading_to_runs, target_cell};
-use crate::comparison::Gap;
+use crate::evaluation::Gap;
 use crate::stats::ALPHA;
 use crate::study::{DefectHits, Hits, Study, sole_finder};
 use crate::table::{Cell, Row, Table};
@@ -49,7 +49,7 @@ pub fn defect_list(study: &Study) -> Option<Table> {
     let row = |(index, all): &(usize, Vec<&DefectHits>)| -> Row {
         let defect = &study.defects[*index];
         let sole = sole_finder(all)
-            .map_or_else(Cell::default, |fuzzer| Cell::new(&study.grid.fuzzers[fuzzer]));
+            .map_or_else(Cell::default, |fuzzer| Cell::new(&study.grid().fuzzers[fuzzer]));
         let finders: BTreeSet<usize> = all.iter().flat_map(|hits| hits.finders()).collect();
         vec![
             Cell::new(&defect.service),
@@ -78,7 +78,7 @@ type Statistic = (&'static str, fn(&Hits) -> Cell);
 
 /// A table with no name yet, of each defect on each target.
 fn per_defect(study: &Study, mut method: String, statistics: &[Statistic]) -> Option<Table> {
-    let grid = &study.grid;
+    let grid = study.grid();
     let tests = || {
         study
             .found()
@@ -121,7 +121,7 @@ pub fn hit_rates(study: &Study) -> Option<Table> {
     let method = format!(
         "The percentage of counted runs that find the defect, with Wilson's 95% interval. p is that of Fisher's \
          exact test against {}, bold if it is at most 0.05 after Holm's adjustment within the defect.",
-        study.grid.fuzzers[study.baseline]
+        study.grid().fuzzers[study.evaluation.baseline]
     );
     let interval = |hits: &Hits| {
         let (low, high) = hits.found.interval();
@@ -147,7 +147,7 @@ pub fn time_to_find(study: &Study) -> Option<Table> {
         "Kaplan-Meier estimates with misses censored: the median (“∞” if fewer than half of the runs find the \
          defect), and the mean restricted to the target's budget or longest run. p is that of the log-rank test \
          against {}, unadjusted.",
-        study.grid.fuzzers[study.baseline]
+        study.grid().fuzzers[study.evaluation.baseline]
     );
     let median = |hits: &Hits| match hits.time {
         Some(time) => Cell::new(time.median.map_or("∞".into(), amount)),

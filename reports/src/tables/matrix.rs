@@ -3,22 +3,24 @@
 use std::collections::BTreeSet;
 
 use super::{by_fuzzer, by_target};
-use crate::comparison::{Comparison, Grid, OnTarget, Runs};
-use crate::metric::Unit;
+use crate::evaluation::{Average, Comparison, Evaluation, Grid, OnTarget, Runs};
+use crate::metric::{Better, Metric, Unit};
 use crate::stats::Sample;
 use crate::study::Study;
 use crate::table::{Cell, Table};
 use crate::words;
 
 pub fn matrix(grid: &Grid, comparison: &Comparison) -> Table {
-    let (metric, ranking) = (&comparison.metric, &comparison.ranking);
+    let Comparison { metric, ranking, average, .. } = comparison;
     let mut table = by_fuzzer(grid, &metric.file_stem(), &metric.title, &["Target"]);
     table.aside = "rank";
     table.body = by_target(grid, |target, fuzzer| {
         let on_target = &comparison.targets[target];
         let cell = match &on_target.samples[fuzzer] {
-            Ok(sample) => Cell::new(metric.unit.show(sample.mean(), largest_mean(on_target)))
-                .bold_if(is_best(&ranks_with_values(on_target), fuzzer)),
+            Ok(sample) => {
+                Cell::new(metric.unit.show(average.of(sample), largest(on_target, *average)))
+                    .bold_if(is_best(&ranks_with_values(on_target), fuzzer))
+            }
             Err(gap) => Cell::gap(*gap),
         };
         match on_target.ranks[fuzzer] {
@@ -32,7 +34,8 @@ pub fn matrix(grid: &Grid, comparison: &Comparison) -> Table {
         (fewest, most) if fewest == most => words::count(most, "run"),
         (fewest, most) => format!("{fewest} to {most} runs"),
     };
-    table.method = format!("{} Mean of {runs}", metric.definition).trim_start().into();
+    let average = words::capitalise(average.name());
+    table.method = format!("{} {average} of {runs}", metric.definition).trim_start().into();
     if grid.fuzzers.len() == 1 {
         table.method += ".";
         return table;
@@ -47,8 +50,8 @@ pub fn matrix(grid: &Grid, comparison: &Comparison) -> Table {
     table
 }
 
-fn largest_mean(target: &OnTarget) -> f64 {
-    target.samples.iter().flatten().map(|sample| sample.mean().abs()).fold(0.0, f64::max)
+fn largest(target: &OnTarget, average: Average) -> f64 {
+    target.samples.iter().flatten().map(|sample| average.of(sample).abs()).fold(0.0, f64::max)
 }
 
 /// Being ahead only of those that crashed earns no bold.
@@ -90,32 +93,34 @@ pub fn with_column(mut table: Table, heading: &str, cell: impl Fn(usize) -> Cell
     table
 }
 
-/// Adds how far the best mean is ahead of the next.
+/// Adds how far the best average is ahead of the next.
 pub fn with_lead(mut table: Table, comparison: &Comparison) -> Table {
-    let Comparison { metric, targets, .. } = comparison;
+    let Comparison { metric, targets, average, .. } = comparison;
     if targets.iter().all(|target| target.pairs.is_empty()) {
         return table;
     }
     let lead = |target: usize| match targets[target].best_first()[..] {
-        [(_, 1.0, best), (_, _, next), ..] => {
-            Cell::new(metric.unit.show((best - next).abs(), largest_mean(&targets[target])))
+        [(1.0, best), (_, next), ..] => {
+            let lead = (average.of(best) - average.of(next)).abs();
+            Cell::new(metric.unit.show(lead, largest(&targets[target], *average)))
         }
         [_, _, ..] => Cell::remark("tie"),
         _ => Cell::default(),
     };
     let ratio = |target: usize| match targets[target].best_first()[..] {
-        [(_, 1.0, best), (_, _, next), ..] if next > 0.0 => {
-            Cell::new(format!("{:.2}×", best / next))
+        [(1.0, best), (_, next), ..] if average.of(next) > 0.0 => {
+            Cell::new(format!("{:.2}×", average.of(best) / average.of(next)))
         }
         _ => Cell::default(),
     };
     table = with_column(table, "Lead", lead);
+    let average = average.name();
     // A ratio means something only where zero is nothing.
     if metric.unit == Unit::Count {
-        table.method += " Lead and ratio compare the best mean with the second.";
+        table.method += &format!(" Lead and ratio compare the best {average} with the second.");
         with_column(table, "Ratio", ratio)
     } else {
-        table.method += " The lead is that of the best mean over the second.";
+        table.method += &format!(" The lead is that of the best {average} over the second.");
         table
     }
 }
@@ -131,16 +136,16 @@ pub fn with_totals(mut table: Table, study: &Study, bare: bool) -> Table {
     let could_show =
         |runs: &Runs| runs.counted.iter().any(|run| !bare || study.runs[*run].shows_answers());
     let of_fuzzer = |fuzzer: usize| {
-        if !study.grid.column(fuzzer).any(could_show) {
+        if !study.grid().column(fuzzer).any(could_show) {
             return Cell::default();
         }
         let found = all().filter(|hits| hits.is_found_by(fuzzer));
         distinct(found.map(|hits| hits.defect).collect()).runs(None, fuzzer)
     };
-    let totals = (0..study.grid.fuzzers.len()).map(of_fuzzer);
+    let totals = (0..study.grid().fuzzers.len()).map(of_fuzzer);
     table.foot.insert(0, std::iter::once(Cell::new("Total")).chain(totals).collect());
     let of_target = |target: usize| {
-        if !study.grid.cells[target].iter().any(could_show) {
+        if !study.grid().cells[target].iter().any(could_show) {
             return Cell::default();
         }
         distinct(of_kind(target).map(|hits| hits.defect).collect()).runs(target, None)
@@ -153,8 +158,8 @@ pub fn with_totals(mut table: Table, study: &Study, bare: bool) -> Table {
 }
 
 /// Every metric's mean ranks at a glance.
-pub fn mean_ranks(study: &Study) -> Option<Table> {
-    let grid = &study.grid;
+pub fn mean_ranks(evaluation: &Evaluation) -> Option<Table> {
+    let grid = &evaluation.grid;
     let mut table = by_fuzzer(grid, "mean_ranks", "Mean ranks by every metric", &["Metric"]);
     table.head[0].extend(["Targets", "p"].map(Cell::new));
     let row = |comparison: &Comparison| {
@@ -162,18 +167,21 @@ pub fn mean_ranks(study: &Study) -> Option<Table> {
         let ranks = (0..grid.fuzzers.len()).map(|fuzzer| mean_rank(comparison, fuzzer));
         let p =
             ranking.friedman.map_or_else(Cell::default, |test| Cell::new(words::p_value(test.p)));
-        [Cell::new(&comparison.metric.title)]
+        let Metric { title, better, .. } = &comparison.metric;
+        let title = if *better == Better::Lower { format!("{title}†") } else { title.clone() };
+        [Cell::new(title)]
             .into_iter()
             .chain(ranks)
             .chain([Cell::new(ranking.blocks.len()), p])
             .collect()
     };
-    let ranked =
-        study.comparisons.iter().filter(|c| c.has_values() && c.ranking.best_first().len() > 1);
+    let ranked = evaluation.with_values().filter(|c| c.ranking.best_first().len() > 1);
     table.body = vec![ranked.map(row).collect()];
-    table.method = "Rank 1 is the highest mean on a target, and for run time the lowest. Each metric uses the \
-        targets on which all its fuzzers have a rank, one variant per service; a fuzzer with too few is blank. \
-        p is that of Friedman's test, which needs two services."
-        .into();
+    table.method = format!(
+        "Rank 1 is the highest {} on a target, or the lowest where a † says so. Each metric uses \
+         the targets on which all its fuzzers have a rank, one variant per service; a fuzzer with \
+         too few is blank. p is that of Friedman's test, which needs two services.",
+        evaluation.main().average.name()
+    );
     (!table.body[0].is_empty()).then_some(table)
 }

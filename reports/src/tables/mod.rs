@@ -1,6 +1,7 @@
 //! The tables, each with a caption that states its method.
 
 mod baseline;
+mod coverage;
 mod defects;
 mod matrix;
 mod outcomes;
@@ -9,13 +10,14 @@ mod several;
 mod targets;
 
 pub use baseline::against_baseline;
+pub use coverage::{leading_to_files, lines_alone, with_start_up};
 pub use defects::{defect_list, hit_rates, identity, time_to_find};
 pub use matrix::{matrix, mean_ranks, with_column, with_lead, with_totals};
 pub use outcomes::{counted_runs, outcomes};
 pub use reports::{kinds, reports_per_defect};
 pub use targets::targets;
 
-use crate::comparison::Grid;
+use crate::evaluation::Grid;
 use crate::table::{Cell, Row, Table};
 
 /// A table with these columns of words, and then a column for each fuzzer.
@@ -47,7 +49,7 @@ fn target_cell(grid: &Grid, target: usize) -> Cell {
 }
 
 fn leading_to_runs(grid: &Grid, cell: Cell, target: usize, fuzzer: usize) -> Cell {
-    if grid.cells[target][fuzzer].all.is_empty() { cell } else { cell.runs(target, fuzzer) }
+    if grid.cells[target][fuzzer].all == 0 { cell } else { cell.runs(target, fuzzer) }
 }
 
 /// What stands for a test that could not be significant, whatever the values.

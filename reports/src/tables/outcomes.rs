@@ -5,38 +5,40 @@ use std::collections::BTreeSet;
 use wafp_formats::Status;
 
 use super::{by_fuzzer, by_target};
-use crate::comparison::{Gap, Grid, Runs};
+use crate::evaluation::{Gap, Grid};
+use crate::frames::Group;
 use crate::study::Study;
 use crate::table::{Cell, Row, Table};
 use crate::words::{capitalise, fixed};
 
 pub fn outcomes(study: &Study, exclude_crashed: bool) -> Table {
-    let grid = &study.grid;
+    let grid = study.grid();
     let always = [Status::Complete, Status::Crashed, Status::Truncated];
     let statuses: BTreeSet<Status> =
         study.runs.iter().map(|run| run.status).chain(always).collect();
-    let numbers = |cells: Vec<&Runs>| -> Vec<usize> {
-        let runs = || cells.iter().flat_map(|cell| &cell.all).map(|run| &study.runs[*run]);
-        let mut numbers = vec![runs().count(), runs().filter(|run| run.left_out.is_none()).count()];
-        numbers.extend(
-            statuses.iter().map(|status| runs().filter(|run| run.status == *status).count()),
-        );
-        numbers.push(cells.iter().filter(|cell| cell.all.is_empty()).count());
+    let is_counted = grid.runs.flags("counted");
+    let row = |name: String, fuzzer: Option<usize>, runs: Vec<usize>| -> Row {
+        let count = |is: &dyn Fn(usize) -> bool| runs.iter().filter(|run| is(**run)).count();
+        let mut numbers = vec![runs.len(), count(&|run| is_counted[run])];
         numbers
-    };
-    let row = |name: String, fuzzer: Option<usize>, cells: Vec<&Runs>| -> Row {
-        let numbers = numbers(cells).into_iter().map(|number| fixed(number as f64, 0));
-        std::iter::once(name)
-            .chain(numbers)
-            .map(|text| Cell::new(text).runs(None, fuzzer))
-            .collect()
+            .extend(statuses.iter().map(|status| count(&|run| study.runs[run].status == *status)));
+        let fuzzers = fuzzer.map_or(0..grid.fuzzers.len(), |fuzzer| fuzzer..fuzzer + 1);
+        let cells = fuzzers.flat_map(|fuzzer| grid.column(fuzzer));
+        numbers.push(cells.filter(|cell| cell.all == 0).count());
+
+        let numbers = numbers.into_iter().map(|number| fixed(number as f64, 0));
+        let texts = std::iter::once(name).chain(numbers);
+        texts.map(|text| Cell::new(text).runs(None, fuzzer)).collect()
     };
     let mut head: Row = ["Fuzzer", "Runs", "Counted"].map(Cell::new).into();
     head.extend(
         statuses.iter().map(|status| Cell::new(capitalise(&status.to_string().replace('_', " ")))),
     );
     head.push(Cell::new("Targets not run"));
-    let of_fuzzer = |f: usize| row(grid.fuzzers[f].to_string(), Some(f), grid.column(f).collect());
+    let of_fuzzer = |runs: &Group<1>| {
+        let [fuzzer] = runs.ids;
+        row(grid.fuzzers[fuzzer].to_string(), Some(fuzzer), runs.rows().collect())
+    };
     let crashed = if exclude_crashed {
         "if the fuzzer crashed"
     } else {
@@ -55,8 +57,8 @@ pub fn outcomes(study: &Study, exclude_crashed: bool) -> Table {
         method,
         head: vec![head],
         labels: 1,
-        body: vec![(0..grid.fuzzers.len()).map(of_fuzzer).collect()],
-        foot: vec![row("All".into(), None, grid.cells.iter().flatten().collect())],
+        body: vec![grid.runs.group_by(["fuzzer"]).all().iter().map(of_fuzzer).collect()],
+        foot: vec![row("All".into(), None, (0..study.runs.len()).collect())],
         ..Table::default()
     }
 }
@@ -67,7 +69,7 @@ pub fn counted_runs(grid: &Grid) -> Table {
     table.method = "Where some are not counted, the number of all runs is in parentheses.".into();
     table.body = by_target(grid, |target, fuzzer| {
         let runs = &grid.cells[target][fuzzer];
-        match (runs.counted.len(), runs.all.len()) {
+        match (runs.counted.len(), runs.all) {
             (_, 0) => Cell::gap(Gap::NotRun),
             (counted, all) if counted == all => Cell::new(counted),
             (counted, all) => Cell::new(counted).aside(all),

@@ -1,14 +1,13 @@
 //! What the fuzzers asked people to read.
 
-use std::collections::BTreeSet;
-
 use wafp_formats::Failure;
 
 use super::{by_fuzzer, by_target};
-use crate::comparison::Gap;
+use crate::evaluation::Gap;
+use crate::frames::Frame;
 use crate::stats::Sample;
-use crate::study::{Run, Study};
-use crate::table::{Cell, Table};
+use crate::study::Study;
+use crate::table::{Cell, Row, Table};
 use crate::words::{amount, capitalise};
 
 /// In the order of the table. Other kinds follow under their own names.
@@ -23,65 +22,97 @@ const KNOWN_KINDS: [(&str, &str); 8] = [
     (Failure::REQUEST_TIMEOUT, "Timeout"),
 ];
 
-fn with_reports<'a>(
-    study: &'a Study,
-    counted: &'a [usize],
-) -> impl Iterator<Item = &'a Run> + Clone {
-    counted.iter().map(|run| &study.runs[*run]).filter(|run| run.reports.is_some())
+/// The sums over the counted runs of a cell whose reports are known.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    runs: usize,
+    reports: f64,
+    defects: f64,
+}
+
+/// The counted runs whose reports are known: `run`, `target`, `fuzzer`, `reports` and `defects`.
+fn runs_with_reports(study: &Study) -> Frame {
+    let runs = Frame::of(&study.runs)
+        .place("run")
+        .count("reports", |run| run.reports)
+        .count("defects", |run| run.findings.defects as u64)
+        .flag("is_known", |run| run.reports.is_some());
+    study.grid().counted.join(&runs.finish().filter("is_known"), "run")
+}
+
+/// By target, then fuzzer.
+fn sums(study: &Study, runs: &Frame) -> Vec<Vec<Sums>> {
+    let [reports, defects] = ["reports", "defects"].map(|column| runs.numbers(column));
+    study.grid().matrix(runs, |cell| Sums {
+        runs: cell.size(),
+        reports: cell.sum(&reports),
+        defects: cell.sum(&defects),
+    })
 }
 
 pub fn kinds(study: &Study) -> Option<Table> {
-    let grid = &study.grid;
-    let runs = grid.cells.iter().flatten().flat_map(|cell| with_reports(study, &cell.counted));
-    let reported = runs.flat_map(|run| &run.kinds).filter(|(_, count)| count.reports > 0);
-    let place =
-        |kind: &str| KNOWN_KINDS.iter().position(|known| known.0 == kind).unwrap_or(usize::MAX);
-    let kinds: BTreeSet<(usize, &str)> =
-        reported.map(|(kind, _)| (place(kind), kind.as_str())).collect();
-
-    let row = |name: String, count: &dyn Fn(&Run) -> Option<u64>| {
+    let grid = study.grid();
+    let runs = runs_with_reports(study);
+    let sums = sums(study, &runs);
+    let row = |name: String, reports: &dyn Fn(usize, usize) -> f64| -> Row {
         let cell = |fuzzer: usize| {
-            let mean = |counted| {
-                Sample::new(with_reports(study, counted).map(|run| count(run).unwrap_or(0) as f64))
-            };
-            let on_targets =
-                grid.column(fuzzer).filter_map(|runs| Some(mean(&runs.counted)?.mean()));
-            let gap = || {
-                grid.column(fuzzer).map(|runs| runs.gap()).filter(|gap| *gap != Gap::NotRun).max()
-            };
-            match Sample::new(on_targets).map(|means| means.mean()) {
+            let targets = (0..grid.targets.len()).filter(|target| sums[*target][fuzzer].runs > 0);
+            let means =
+                targets.map(|target| reports(target, fuzzer) / sums[target][fuzzer].runs as f64);
+            let gaps = grid.column(fuzzer).map(|runs| runs.gap()).filter(|gap| *gap != Gap::NotRun);
+            match Sample::new(means).map(|means| means.mean()) {
                 Some(0.0) => Cell::new(0),
                 Some(..0.05) => Cell::new("<0.1"),
                 Some(mean) => Cell::new(amount(mean)),
-                None => Cell::gap(gap().unwrap_or(Gap::NotRun)),
+                None => Cell::gap(gaps.max().unwrap_or(Gap::NotRun)),
             }
             .runs(None, fuzzer)
         };
         std::iter::once(Cell::new(name)).chain((0..grid.fuzzers.len()).map(cell)).collect()
     };
-    let of_kind = |&(place, kind): &(usize, &str)| {
-        let name = KNOWN_KINDS
-            .get(place)
-            .map_or_else(|| capitalise(&kind.replace('_', " ")), |known| known.1.into());
-        row(name, &|run| Some(run.kinds.get(kind)?.reports))
-    };
+
+    let counts = study.kinds.counts.join(&runs.select(["run", "target", "fuzzer"]), "run");
+    let reports = counts.numbers("reports");
+    let cells = counts.group_by(["kind", "target", "fuzzer"]);
+    let mut rows = Vec::new();
+    for cells in cells.all().chunk_by(|a, b| a.ids[0] == b.ids[0]) {
+        if cells.iter().all(|cell| cell.sum(&reports) == 0.0) {
+            continue;
+        }
+        let id = cells[0].ids[0];
+        let kind = &study.kinds.names[id];
+        let place = KNOWN_KINDS.iter().position(|(known, _)| known == kind);
+        let name = match place {
+            Some(place) => KNOWN_KINDS[place].1.into(),
+            None => capitalise(&kind.replace('_', " ")),
+        };
+        let of_cell = |target, fuzzer| {
+            let found = cells.binary_search_by_key(&[id, target, fuzzer], |cell| cell.ids);
+            found.map_or(0.0, |cell| cells[cell].sum(&reports))
+        };
+        rows.push((place.unwrap_or(usize::MAX), row(name, &of_cell)));
+    }
+    rows.sort_by_key(|(place, _)| *place);
+
     let mut table = by_fuzzer(grid, "reports_by_kind", "Reported failures by kind", &["Kind"]);
     table.method = "Reports per run, after each tool's own de-duplication: the mean on each target, averaged over \
         the targets on which the fuzzer has counted runs."
         .into();
-    table.body = vec![kinds.iter().map(of_kind).collect()];
-    table.foot = vec![row("All".into(), &|run| run.reports)];
-    (!kinds.is_empty()).then_some(table)
+    table.body = vec![rows.into_iter().map(|(_, row)| row).collect()];
+    table.foot = vec![row("All".into(), &|target, fuzzer| sums[target][fuzzer].reports)];
+    (!table.body[0].is_empty()).then_some(table)
 }
 
-pub fn reports_per_defect(study: &Study) -> Table {
-    let grid = &study.grid;
-    let ratio = |runs: &mut dyn Iterator<Item = &Run>| {
-        let counts = runs.map(|run| (run.reports.unwrap_or(0) as f64, run.findings.defects as f64));
-        Some(match counts.reduce(|a, b| (a.0 + b.0, a.1 + b.1))? {
+pub fn reports_per_defect(study: &Study) -> Option<Table> {
+    let grid = study.grid();
+    let sums = sums(study, &runs_with_reports(study));
+    let ratio = |cells: &[Sums]| {
+        let reports: f64 = cells.iter().map(|cell| cell.reports).sum();
+        let defects: f64 = cells.iter().map(|cell| cell.defects).sum();
+        cells.iter().any(|cell| cell.runs > 0).then(|| match (reports, defects) {
             (0.0, 0.0) => Cell::remark("none"),
             (_, 0.0) => Cell::new("∞"),
-            (reports, defects) => Cell::new(amount(reports / defects)),
+            _ => Cell::new(amount(reports / defects)),
         })
     };
     let mut table = by_fuzzer(grid, "reports_per_defect", "Reports per defect", &["Target"]);
@@ -90,13 +121,12 @@ pub fn reports_per_defect(study: &Study) -> Table {
         but no defect; “none”: neither."
         .into();
     table.body = by_target(grid, |target, fuzzer| {
-        let runs = &grid.cells[target][fuzzer];
-        ratio(&mut with_reports(study, &runs.counted)).unwrap_or(Cell::gap(runs.gap()))
+        ratio(&[sums[target][fuzzer]]).unwrap_or(Cell::gap(grid.cells[target][fuzzer].gap()))
     });
     let overall = (0..grid.fuzzers.len()).map(|fuzzer| {
-        let mut runs = grid.column(fuzzer).flat_map(|runs| with_reports(study, &runs.counted));
-        ratio(&mut runs).unwrap_or_default().runs(None, fuzzer)
+        let cells: Vec<Sums> = sums.iter().map(|row| row[fuzzer]).collect();
+        ratio(&cells).unwrap_or_default().runs(None, fuzzer)
     });
     table.foot = vec![std::iter::once(Cell::new("All")).chain(overall).collect()];
-    table
+    sums.iter().flatten().any(|cell| cell.runs > 0).then_some(table)
 }

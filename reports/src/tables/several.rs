@@ -1,6 +1,6 @@
 //! The layout of a table that has several statistics for each fuzzer.
 
-use crate::comparison::Grid;
+use crate::evaluation::Grid;
 use crate::table::{Cell, Row, Table};
 
 /// With more fuzzers than this, the statistics go below each other.

@@ -23,10 +23,11 @@ pub fn targets(study: &Study) -> Option<Table> {
     if !study.runs.iter().any(|run| run.target_info.is_some()) {
         return None;
     }
+    let by_target = study.grid().runs.group_by(["target"]);
     // Should the runs of a target disagree, all that they say is shown.
     let said = |target: usize, fact: &dyn Fn(&Run) -> Option<String>| {
-        let runs = study.grid.cells[target].iter().flat_map(|cell| &cell.all);
-        let values: BTreeSet<String> = runs.filter_map(|run| fact(&study.runs[*run])).collect();
+        let runs = by_target.all()[target].rows();
+        let values: BTreeSet<String> = runs.filter_map(|run| fact(&study.runs[run])).collect();
         Cell::new(Vec::from_iter(values).join(" / "))
     };
     let operations = |run: &Run| {
@@ -34,7 +35,7 @@ pub fn targets(study: &Study) -> Option<Table> {
     };
     let row = |target: usize| -> Row {
         let facts = FACTS.map(|(_, fact)| said(target, &|run| fact(run.target_info.as_ref()?)));
-        [target_cell(&study.grid, target)]
+        [target_cell(study.grid(), target)]
             .into_iter()
             .chain(facts)
             .chain([said(target, &operations)])
@@ -50,7 +51,7 @@ pub fn targets(study: &Study) -> Option<Table> {
             .into(),
         head: vec![headings.map(Cell::new).collect()],
         labels: 1 + FACTS.len(),
-        body: vec![(0..study.grid.targets.len()).map(row).collect()],
+        body: vec![(0..study.grid().targets.len()).map(row).collect()],
         ..Table::default()
     })
 }

@@ -1,8 +1,11 @@
 //! Mean ranks and Friedman's test, over the part of the matrix that is complete.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use crate::comparison::{Grid, OnTarget};
+use wafp_formats::Name;
+
+use super::{Grid, OnTarget};
 use crate::stats::{self, Friedman};
 use crate::words::{self, count};
 
@@ -15,23 +18,34 @@ pub struct Ranking {
     pub friedman: Option<Friedman>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Standing {
+    pub fuzzer: usize,
+    pub mean_rank: f64,
+}
+
 impl Ranking {
     pub fn new(grid: &Grid, targets: &[OnTarget]) -> Self {
         let has_rank = |target: usize, fuzzer: usize| targets[target].ranks[fuzzer].is_some();
         let mut fuzzers: Vec<usize> = (0..grid.fuzzers.len()).collect();
         let ranked: Vec<usize> =
             (0..targets.len()).filter(|&t| fuzzers.iter().any(|&f| has_rank(t, f))).collect();
-        // Variants of a service are not independent, so only one is a block. The default sorts
-        // first.
-        let services: Vec<&[usize]> =
-            ranked.chunk_by(|&a, &b| grid.targets[a].base() == grid.targets[b].base()).collect();
+        // The variants and builds of a service are not independent, so only one is a block.
+        let mut services: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+        for &target in &ranked {
+            services.entry(grid.service(target)).or_default().push(target);
+        }
+        for variants in services.values_mut() {
+            variants.sort_by_key(|&target| grid.targets[target].variant() != Name::DEFAULT_VARIANT);
+        }
         let blocks = loop {
             let complete = |target: &usize| fuzzers.iter().all(|&f| has_rank(*target, f));
-            let blocks: Vec<usize> = services
-                .iter()
+            let mut blocks: Vec<usize> = services
+                .values()
                 .filter_map(|variants| variants.iter().copied().find(complete))
                 .collect();
             if 2 * blocks.len() >= services.len() {
+                blocks.sort_unstable();
                 break blocks;
             }
             let ranks = |f: usize| ranked.iter().filter(|&&t| has_rank(t, f)).count();
@@ -53,15 +67,13 @@ impl Ranking {
         Self { mean_ranks, blocks, friedman: stats::friedman(&ranks) }
     }
 
-    /// The ranked fuzzers with their mean ranks.
-    pub fn best_first(&self) -> Vec<(usize, f64)> {
-        let mut ranked: Vec<(usize, f64)> = self
-            .mean_ranks
-            .iter()
-            .enumerate()
-            .filter_map(|(f, rank)| Some((f, (*rank)?)))
-            .collect();
-        ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
+    /// The fuzzers that have a mean rank.
+    pub fn best_first(&self) -> Vec<Standing> {
+        let standing = |(fuzzer, rank): (usize, &Option<f64>)| {
+            rank.map(|mean_rank| Standing { fuzzer, mean_rank })
+        };
+        let mut ranked: Vec<_> = self.mean_ranks.iter().enumerate().filter_map(standing).collect();
+        ranked.sort_by(|a, b| a.mean_rank.total_cmp(&b.mean_rank));
         ranked
     }
 
@@ -87,7 +99,7 @@ impl Ranking {
         let mut text = format!("Mean ranks are over {}", count(self.blocks.len(), "target"));
         if !targets.is_empty() {
             let names = words::list(&targets);
-            text += &format!(", leaving out {names} (gaps, or a second variant)");
+            text += &format!(", leaving out {names} (gaps, or a second variant or build)");
         }
         if !fuzzers.is_empty() {
             text += &format!(", and are made without {} (too few targets)", words::list(&fuzzers));

@@ -1,0 +1,78 @@
+//! The frames that only folders of runs give.
+
+use crate::evaluation::Comparison;
+use crate::frames::Frame;
+use crate::metric::Unit;
+use crate::study::{Hits, Study};
+
+pub fn frames(study: &Study) -> Vec<(&'static str, Frame)> {
+    vec![
+        ("occurrences", study.occurrences.without("is_bare")),
+        ("runs", runs(study)),
+        ("kinds", study.kinds.counts.clone()),
+        ("defects", defects(study)),
+        ("hits", hits(study)),
+        ("coverage_files", study.coverage.files()),
+        ("lines_alone", study.coverage.lines_alone()),
+    ]
+}
+
+fn runs(study: &Study) -> Frame {
+    let ids: Vec<usize> = (0..study.runs.len()).collect();
+    let mut metrics = Frame::of(&ids);
+    for Comparison { metric, values, .. } in &study.evaluation.comparisons {
+        metrics = match metric.unit {
+            Unit::Count => metrics.count(&metric.column, |run| Some(values[*run]? as u64)),
+            _ => metrics.number(&metric.column, |run| values[*run]),
+        };
+    }
+    let [before, after] = &study.facts;
+    before.beside(&metrics.finish()).beside(after)
+}
+
+fn defects(study: &Study) -> Frame {
+    let rows: Vec<_> = study.defects.iter().zip(&study.labels).collect();
+    Frame::of(&rows)
+        .place("defect")
+        .text("service", |(defect, _)| &defect.service)
+        .text("source", |(defect, _)| defect.source.as_str())
+        .text("title", |(defect, _)| &defect.title)
+        .text("location", |(defect, _)| &defect.location)
+        .text("label", |(_, label)| label)
+        .text("why", |(defect, _)| &defect.why)
+        .finish()
+}
+
+fn hits(study: &Study) -> Frame {
+    struct Row<'a> {
+        target: usize,
+        defect: usize,
+        fuzzer: usize,
+        hits: &'a Hits,
+    }
+    let mut rows = Vec::new();
+    for (target, defects) in study.hits.iter().enumerate() {
+        for of_defect in defects {
+            for (fuzzer, hits) in of_defect.by_fuzzer.iter().enumerate() {
+                let defect = of_defect.defect;
+                rows.extend(hits.iter().map(|hits| Row { target, defect, fuzzer, hits }));
+            }
+        }
+    }
+    Frame::of(&rows)
+        .id("target", |row| row.target)
+        .id("defect", |row| row.defect)
+        .id("fuzzer", |row| row.fuzzer)
+        .count("n", |row| row.hits.found.runs as u64)
+        .count("hits", |row| row.hits.found.hits as u64)
+        .number("rate", |row| row.hits.found.rate())
+        .number("rate_low", |row| row.hits.found.interval().0)
+        .number("rate_high", |row| row.hits.found.interval().1)
+        .number("median_time", |row| row.hits.time?.median)
+        .number("restricted_mean_time", |row| Some(row.hits.time?.restricted_mean))
+        .id("baseline", |_| study.evaluation.baseline)
+        .number("fisher_p", |row| Some(row.hits.against_baseline.as_ref()?.fisher))
+        .number("fisher_p_holm", |row| Some(row.hits.against_baseline.as_ref()?.fisher_holm))
+        .number("log_rank_p", |row| row.hits.against_baseline.as_ref()?.log_rank)
+        .finish()
+}

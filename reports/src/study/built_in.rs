@@ -1,0 +1,215 @@
+//! The built-in metrics. A new one is one more definition in [`definitions`]; its column, tables,
+//! tests and figures follow from that.
+
+use wafp_formats::{Moment, Tally};
+
+use super::Run;
+use super::measure::{Definition, Reading};
+use crate::metric::{Better, Metric, Shown, Topic, Unit};
+
+/// The columns of the metrics whose tables the report adds to.
+pub const DEFECTS: &str = "defects";
+pub const BARE_5XX: &str = "bare_5xx";
+pub const LINES: &str = "lines";
+pub const BRANCHES: &str = "branches";
+/// How the columns of the metrics at equal requests end.
+pub const AT_EQUAL_REQUESTS: &str = "_equal_requests";
+
+const EQUAL: &str =
+    "Only a run's first requests count, up to the lowest median of any fuzzer on the target.";
+const GAINED: &str = "These are of the service's own code, and ran for the first time after the \
+    fuzzer started.";
+const SHARE: &str = "The share is of all the service's own code, with what start-up covered.";
+
+/// In the order of `data/runs`, and of the report within each topic.
+pub fn definitions() -> Vec<Definition> {
+    vec![
+        Metric {
+            column: DEFECTS.into(),
+            title: "Unique defects".into(),
+            definition: "A defect is one fault in the service, shown by an event or a traceback.",
+            has_curve: true,
+            needs_whole_cells: true,
+            topic: Topic::Defects,
+            shown: Shown::Foremost,
+            ..Metric::USUAL
+        }
+        .read_by(|run| {
+            run.shows_defects().then(|| Reading::tally(run.defects().map(|find| find.first)))
+        }),
+        Metric {
+            column: BARE_5XX.into(),
+            title: "Bare 5xx answers".into(),
+            definition: "These are 5xx answers with no event or traceback, once per operation and \
+                status; they may be meant.",
+            topic: Topic::Defects,
+            ..Metric::USUAL
+        }
+        .read_by(|run| run.shows_answers().then_some(run.findings.bare_5xx)),
+        Metric {
+            column: "duration".into(),
+            title: "Run time in seconds".into(),
+            better: Better::Lower,
+            unit: Unit::Seconds,
+            topic: Topic::Runs,
+            ..Metric::USUAL
+        }
+        .read_by(|run| run.duration),
+        Metric {
+            column: "requests".into(),
+            title: "Requests".into(),
+            topic: Topic::Runs,
+            ..Metric::USUAL
+        }
+        .read_by(|run| run.requests),
+        Metric {
+            column: "failures".into(),
+            title: "Failing cases".into(),
+            topic: Topic::Reports,
+            ..Metric::USUAL
+        }
+        .read_by(|run| run.failures),
+        Metric {
+            column: "reports".into(),
+            title: "Reports".into(),
+            definition: "A report is a failure that the tool asks a person to read.",
+            topic: Topic::Reports,
+            ..Metric::USUAL
+        }
+        .read_by(|run| run.reports),
+        Metric {
+            column: "defects_by_group".into(),
+            title: "Defects by Sentry's groups".into(),
+            topic: Topic::EachDefect,
+            ..Metric::USUAL
+        }
+        .read_by(|run| run.findings.groups.filter(|_| run.shows_defects())),
+        Metric {
+            column: "defects_by_operation".into(),
+            title: "Defects by failing operation".into(),
+            topic: Topic::EachDefect,
+            ..Metric::USUAL
+        }
+        .read_by(|run| run.shows_defects().then_some(run.findings.operations)),
+        Metric {
+            column: "accepted".into(),
+            title: "Requests accepted, in percent".into(),
+            definition: "This is the share of the recorded requests that got a 2xx.",
+            unit: Unit::Share,
+            topic: Topic::Traffic,
+            shown: Shown::Open,
+            ..Metric::USUAL
+        }
+        .read_by(|run| run.traffic.as_ref().and_then(|it| share(it.accepted, it.requests))),
+        Metric {
+            column: "operations_2xx".into(),
+            title: "Operations that gave a 2xx".into(),
+            has_curve: true,
+            topic: Topic::Traffic,
+            shown: Shown::Open,
+            ..Metric::USUAL
+        }
+        .read_by(|run| run.reached_2xx().map(over_time)),
+        Metric {
+            column: "operations_5xx".into(),
+            title: "Operations that gave a 5xx".into(),
+            has_curve: true,
+            topic: Topic::Traffic,
+            ..Metric::USUAL
+        }
+        .read_by(|run| run.reached_5xx().map(over_time)),
+        Metric {
+            column: format!("defects{AT_EQUAL_REQUESTS}"),
+            title: "Unique defects at equal requests".into(),
+            definition: EQUAL,
+            needs_whole_cells: true,
+            topic: Topic::Traffic,
+            shown: Shown::Open,
+            ..Metric::USUAL
+        }
+        .read_by(defects_at_equal_requests),
+        Metric {
+            column: format!("operations_2xx{AT_EQUAL_REQUESTS}"),
+            title: "Operations with a 2xx at equal requests".into(),
+            definition: EQUAL,
+            topic: Topic::Traffic,
+            ..Metric::USUAL
+        }
+        .read_by(|run| Some(within(run.reached_2xx()?, run.equal_requests?))),
+        Metric {
+            column: format!("operations_5xx{AT_EQUAL_REQUESTS}"),
+            title: "Operations with a 5xx at equal requests".into(),
+            definition: EQUAL,
+            topic: Topic::Traffic,
+            ..Metric::USUAL
+        }
+        .read_by(|run| Some(within(run.reached_5xx()?, run.equal_requests?))),
+        Metric {
+            column: LINES.into(),
+            title: "Lines gained".into(),
+            definition: GAINED,
+            has_curve: true,
+            topic: Topic::Coverage,
+            shown: Shown::InFull,
+            ..Metric::USUAL
+        }
+        .read_by(|run| {
+            let coverage = run.coverage.as_ref()?;
+            Some(Reading::with_curve(coverage.lines.gained as f64, &coverage.lines_over_time))
+        }),
+        Metric {
+            column: "lines_share".into(),
+            title: "Lines gained, in percent".into(),
+            definition: SHARE,
+            unit: Unit::Share,
+            topic: Topic::Coverage,
+            shown: Shown::Open,
+            ..Metric::USUAL
+        }
+        .read_by(|run| gained_share(run.lines()?)),
+        Metric {
+            column: BRANCHES.into(),
+            title: "Branches gained".into(),
+            definition: GAINED,
+            has_curve: true,
+            topic: Topic::Coverage,
+            shown: Shown::InFull,
+            ..Metric::USUAL
+        }
+        .read_by(|run| {
+            let curve = run.coverage.as_ref()?.branches_over_time.as_ref()?;
+            Some(Reading::with_curve(run.branches()?.gained as f64, curve))
+        }),
+        Metric {
+            column: "branches_share".into(),
+            title: "Branches gained, in percent".into(),
+            definition: SHARE,
+            unit: Unit::Share,
+            topic: Topic::Coverage,
+            ..Metric::USUAL
+        }
+        .read_by(|run| gained_share(run.branches()?)),
+    ]
+}
+
+fn share(part: u64, whole: u64) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}
+
+fn gained_share(tally: Tally) -> Option<f64> {
+    share(tally.gained, tally.total)
+}
+
+fn over_time(firsts: &[Moment]) -> Reading {
+    Reading::tally(firsts.iter().map(|first| Some(first.time)))
+}
+
+fn within(firsts: &[Moment], requests: u64) -> usize {
+    firsts.iter().filter(|first| first.number <= requests).count()
+}
+
+fn defects_at_equal_requests(run: &Run) -> Option<u64> {
+    let traffic = run.traffic.as_ref().filter(|_| run.shows_defects())?;
+    let end = traffic.clock.time_after(run.equal_requests?);
+    run.defects().map(|find| Some(u64::from(end.is_infinite() || find.first? < end))).sum()
+}

@@ -1,0 +1,67 @@
+//! What the tables of coverage have beyond those of any metric.
+
+use wafp_formats::Tally;
+
+use super::{by_fuzzer, by_target, with_column};
+use crate::stats::Sample;
+use crate::study::{Run, Study};
+use crate::table::{Cell, Link, Table};
+use crate::words::fixed;
+
+/// Adds to a matrix of lines or branches how many start-up covered, and how many there are.
+pub fn with_start_up(mut table: Table, study: &Study, tally: fn(&Run) -> Option<Tally>) -> Table {
+    let grid = study.grid();
+    let runs = grid.counted.ids("run");
+    let mut add = |heading: &str, count: fn(Tally) -> u64| {
+        let counts: Vec<_> =
+            runs.iter().map(|run| Some(count(tally(&study.runs[*run])?) as f64)).collect();
+        let samples = grid.per_target(&grid.counted, |runs| Sample::new(runs.values(&counts)));
+        let median = |target: usize| match &samples[target] {
+            Some(sample) => Cell::new(fixed(sample.median(), 0)),
+            None => Cell::default(),
+        };
+        table = with_column(std::mem::take(&mut table), heading, median);
+    };
+    add("Start-up", |tally| tally.start_up);
+    add("Total", |tally| tally.total);
+    table.method += " Start-up is how many ran before the fuzzer started, and total how many the \
+        service has; both are medians of the target's runs.";
+    table
+}
+
+/// Makes each cell with known coverage lead to its files, in place of its runs.
+pub fn leading_to_files(mut table: Table, study: &Study) -> Table {
+    for cell in table.body.iter_mut().flatten().flatten() {
+        if let Some(Link::Runs { target: Some(target), fuzzer }) = cell.link {
+            let measured = &study.coverage.targets[target].fuzzers;
+            if fuzzer.map_or(!measured.is_empty(), |fuzzer| measured.contains(&fuzzer)) {
+                cell.link = Some(Link::Files { target, fuzzer });
+            }
+        }
+    }
+    table
+}
+
+pub fn lines_alone(study: &Study) -> Option<Table> {
+    let grid = study.grid();
+    let files = study.coverage.files();
+    let [gained, alone] = ["lines", "lines_alone"].map(|column| files.numbers(column));
+    let sums = grid.matrix(&files, |cell| Some([cell.sum(&alone), cell.sum(&gained)]));
+
+    let title = "Lines that one fuzzer alone reaches";
+    let mut table = by_fuzzer(grid, "lines_alone", title, &["Target"]);
+    table.aside = "gained";
+    table.method = "The lines that any counted run of the fuzzer gained and no run of another \
+        fuzzer reached (all lines that its runs gained together). More runs reach more, so compare \
+        only fuzzers with equally many."
+        .into();
+    table.body = by_target(grid, |target, fuzzer| match sums[target][fuzzer] {
+        Some([alone, gained]) if study.coverage.targets[target].has_rivals() => {
+            Cell::new(fixed(alone, 0)).aside(fixed(gained, 0))
+        }
+        Some([_, gained]) => Cell::remark("no rival").aside(fixed(gained, 0)),
+        None => Cell::gap(grid.cells[target][fuzzer].gap()),
+    });
+    let has_rivals = study.coverage.targets.iter().any(|target| target.has_rivals());
+    has_rivals.then(|| leading_to_files(table, study))
+}
