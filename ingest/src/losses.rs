@@ -23,8 +23,9 @@ pub fn check(
 
     for (place, cause) in &record.unstored {
         let cause = format!("it could not be stored whole: {cause}");
-        // Defects are counted without the fuzzer's own output.
-        if [layout::FUZZER_DIR, layout::ROUNDS_DIR].iter().any(|own| place.starts_with(own)) {
+        // Defects are counted without the fuzzer's own output, and without coverage.
+        let needless = [layout::FUZZER_DIR, layout::ROUNDS_DIR, layout::RAW_COVERAGE];
+        if needless.iter().any(|part| place.starts_with(part)) {
             problems.add(place, cause);
         } else {
             losses.push((place.clone(), cause));

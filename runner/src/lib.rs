@@ -14,6 +14,7 @@ mod conditions;
 mod docker;
 mod error;
 mod http;
+mod meter;
 mod raft;
 mod run;
 mod runner;

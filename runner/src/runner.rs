@@ -11,6 +11,7 @@ use wafp_formats::{AtPath, Name};
 
 use crate::catalog::entry::Entry;
 use crate::docker::{Compose, Owner, Prepared, share};
+use crate::meter::Setups;
 use crate::{CancellationToken, Error, Run};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,6 +65,7 @@ pub struct Runner {
     pub(crate) compose: Compose,
     pub(crate) owner: Owner,
     prepared: Mutex<HashMap<String, Arc<Prepared>>>,
+    pub(crate) meter_setups: Setups,
     scratch: TempDir,
     pub(crate) on_progress: OnProgress,
 }
@@ -94,6 +96,7 @@ impl Runner {
             compose: compose?,
             owner,
             prepared: Mutex::default(),
+            meter_setups: Setups::default(),
             scratch,
             on_progress: Arc::new(on_progress),
         })

@@ -12,6 +12,7 @@ use wafp_formats::{AtPath, Name};
 use super::entry::{Entry, Manifest, check_references, merged};
 use super::source::{Document, Source};
 use super::template::{Pattern, Template, Variables};
+use crate::meter::{CoverageSpec, Measurement};
 use crate::{Error, Kind, Seconds};
 
 /// One variant of a service to be tested.
@@ -21,6 +22,8 @@ pub struct Target {
     pub(crate) spec: Spec,
     base_url: Template,
     pub(crate) schema: Template,
+    /// How its code coverage is measured, if it is.
+    pub(crate) coverage: Option<Measurement>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -42,6 +45,7 @@ pub struct Spec {
     pub headers: BTreeMap<String, Template>,
     own: Option<Vec<String>>,
     log_pattern: Option<LogPattern>,
+    coverage: Option<CoverageSpec>,
     info: TargetInfo,
     variants: BTreeMap<String, Spec>,
 }
@@ -135,6 +139,10 @@ impl Manifest for Spec {
             headers: merged(base.headers, self.headers),
             own: self.own.or(base.own),
             log_pattern: self.log_pattern.or(base.log_pattern),
+            coverage: match (self.coverage, base.coverage) {
+                (Some(variant), Some(base)) => Some(variant.over(base)),
+                (variant, base) => variant.or(base),
+            },
             info: TargetInfo {
                 language: self.info.language.or(base.info.language),
                 framework: self.info.framework.or(base.info.framework),
@@ -170,9 +178,12 @@ impl Target {
             };
             let (compose_file, env) = (spec.compose_file.clone(), spec.env.clone());
             let entry = Entry::new(Kind::Target, name, source, compose_file, env)?;
+            let own = spec.own.as_deref().unwrap_or_default();
+            let coverage = spec.coverage.clone().map(|it| it.check(own, &entry, &document));
             let target = Self {
                 base_url: required("base_url", &spec.base_url)?,
                 schema: required("schema", &spec.schema)?,
+                coverage: coverage.transpose()?,
                 entry,
                 spec,
             };
@@ -293,5 +304,48 @@ impl Login {
         );
         all.extend(self.json.iter().map(|json| Template(json.to_string())));
         all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(name: &str, keys: &str) -> Result<Target, Error> {
+        let folder = tempfile::tempdir().unwrap();
+        let required = "base_url = 'http://localhost:${PORT}/'\nschema = 'http://localhost/s'";
+        let write = |name, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+        write("target.toml", &format!("{required}\n{keys}"));
+        write("docker-compose.yml", "services: {web: {image: any}}");
+        Target::from_folder(folder.path(), &name.into())
+    }
+
+    #[test]
+    fn a_mistake_about_the_services_code_or_log_is_named_with_its_line() {
+        for (line, cause) in [
+            ("own = 'shop'", "expected a sequence"),
+            ("own = ['']", "would match all code"),
+            ("log_pattern = '(?<level>'", "unclosed group"),
+            ("log_pattern = '(?<lvl>.*)'", "no part `lvl`; there are time, level,"),
+            ("log_pattern = '(.*)'", "name a line's parts"),
+            ("coverage = { own = ['shop'] }", "needs a `runtime`"),
+            ("coverage = { runtime = 'java' }", "expected one of `python`, `jvm`"),
+            ("coverage = { runtime = 'node' }", "needs `own`"),
+            ("coverage = { runtime = 'jvm', own = ['com.shop.*'] }", "takes no patterns"),
+            ("coverage = { runtime = 'lcov', service = 'api' }", "has no service `api`"),
+        ] {
+            let message = load("shop", line).unwrap_err().to_string();
+            assert!(message.contains("target.toml:3: ") && message.contains(cause), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_variant_measures_its_own_code_with_the_entrys_runtime() {
+        let keys = "own = ['a']\nlog_pattern = '(?<level>.)'\ncoverage = { runtime = 'jvm' }\n\
+                    variants.Other.own = ['com/shop/']";
+        let target = load("shop:Other", keys).unwrap();
+        assert_eq!(target.own(), ["com/shop/"]);
+        assert_eq!(target.log_pattern(), Some("(?<level>.)"));
+        assert_eq!(target.coverage.unwrap().own, ["com.shop"]);
     }
 }

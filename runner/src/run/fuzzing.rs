@@ -65,6 +65,9 @@ pub async fn fuzz(
     let relay = start_relay(listener, run, &access.endpoint, access.renewable(), folder);
     let relay = relay.map_err(Error::Relay)?;
     let container = site.create(run.seed, run.budget).await?;
+    if let Some(meter) = stage.and_then(|stage| stage.meter.as_ref()) {
+        meter.settle().await;
+    }
     let mut fuzzer_gauge = Gauge::start(stack).await;
     let mut target_gauge = OptionFuture::from(stage.map(|it| Gauge::start(&it.stack))).await;
 

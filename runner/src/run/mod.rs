@@ -72,11 +72,16 @@ impl Runner {
             Subject::Service(..) => None,
         };
         let fuzzing = fuzzing::fuzz(run, &stack, stage.as_mut(), &claim);
-        let fuzzed = unless_cancelled(cancel, fuzzing).await;
+        let mut fuzzed = unless_cancelled(cancel, fuzzing).await;
         let ending = match (&mut stage, &fuzzed) {
             (Some(stage), Ok(_) | Err(Error::NotReady(_))) => stage.stop().await,
             _ => Ok(Ending::default()),
         };
+        if let (Some(stage), Ok(fuzzed)) = (&stage, &mut fuzzed)
+            && let Err(error) = stage.store_measurements(fuzzed.rounds.started_at).await
+        {
+            fuzzed.unstored.insert(layout::RAW_COVERAGE.into(), error.to_string());
+        }
         let mut removals = vec![stack.remove().await];
         if let Some(stage) = stage {
             record::add_target(&mut metadata, &stage);

@@ -13,6 +13,7 @@ use wafp_formats::{AtPath, EventCounts, Name, layout};
 use super::handshake::{self, Handshake};
 use crate::catalog::target::{on_loopback, port_variable};
 use crate::docker::{Container, Follower, Prepared, Route, Seen, Stack, listen};
+use crate::meter::{Launch, Meter};
 use crate::sink::Sink;
 use crate::{Endpoint, Error, Kind, Limits, Runner, Seconds, Target, TargetOptions};
 
@@ -32,6 +33,8 @@ pub struct Stage<'a> {
     early_exits: usize,
     /// Kept if it can log in again.
     pub login: Option<Handshake>,
+    /// Only a run has one.
+    pub meter: Option<Meter>,
     follower: Option<Follower>,
     sink: Option<Sink>,
     reservation: Option<(TcpSocket, u16)>,
@@ -64,6 +67,7 @@ impl<'a> Stage<'a> {
             front: Vec::new(),
             early_exits: 0,
             login: None,
+            meter: None,
             follower: None,
             sink: None,
             reservation: None,
@@ -100,10 +104,15 @@ impl<'a> Stage<'a> {
         let patience = self.target.spec.ready.timeout.unwrap_or(READY_TIMEOUT);
         let mut overlay = self.stack.overlay(&prepared, limits);
         Stack::bypass_proxy(&mut overlay, &prepared, gateway);
+        let endpoint = self.endpoint(&prepared, port);
+        let front_port = endpoint.base_url.port_or_known_default().unwrap_or(port);
+        if fuzzer.is_some() {
+            let launch = Launch { stack: &self.stack, prepared: &prepared, env: &env, front_port };
+            self.meter = Some(Meter::attach(&launch, &self.target, &mut overlay).await?);
+        }
         let up = self.stack.compose(&prepared, &overlay, &env, &["up", "--detach", "--no-build"]);
         let up = timeout(patience.duration(), up).await;
-        let endpoint = self.endpoint(&prepared, port);
-        self.watch(endpoint.base_url.port_or_known_default().unwrap_or(port)).await?;
+        self.watch(front_port).await?;
         match up {
             Ok(Ok(_)) => self.shake_hands(endpoint, port, patience).await,
             // What another program holds is not this target's failure.
@@ -217,6 +226,9 @@ impl<'a> Stage<'a> {
     /// what is left.
     pub async fn stop(&mut self) -> Result<Ending, Error> {
         let mut ending = Ending::default();
+        if let Some(meter) = &mut self.meter {
+            meter.finish().await;
+        }
         if let Some(sink) = &self.sink {
             sink.drained().await;
         }
@@ -239,6 +251,12 @@ impl<'a> Stage<'a> {
         }
         ending.events = self.sink.take().map(Sink::finish);
         Ok(ending)
+    }
+
+    /// Puts the coverage and the metrics of the stopped target into the run.
+    pub async fn store_measurements(&self, started_at: jiff::Timestamp) -> Result<(), Error> {
+        let Some(meter) = &self.meter else { return Ok(()) };
+        Ok(meter.store(&self.stack, &self.containers, started_at, &self.folder).await?)
     }
 
     pub async fn remove(self) -> Result<(), Error> {

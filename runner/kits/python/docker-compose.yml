@@ -1,0 +1,3 @@
+services:
+  kit:
+    build: {context: ., args: {BASE_IMAGE: "${WAFP_BASE_IMAGE:-}"}}

@@ -1,0 +1,1 @@
+exec java -javaagent:jacocoagent.jar=destfile=/tmp/data -jar shop.jar

@@ -1,0 +1,6 @@
+services:
+  web:
+    build: {context: ., args: {BASE_IMAGE: "${WAFP_BASE_IMAGE:-}"}}
+    init: true
+    restart: always
+    ports: ["${PORT}:8000"]

@@ -1,0 +1,1 @@
+NODE_V8_COVERAGE=/tmp/data exec node serve.js

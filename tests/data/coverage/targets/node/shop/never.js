@@ -1,0 +1,3 @@
+exports.unused = (value) => {
+  return value + 1;
+};

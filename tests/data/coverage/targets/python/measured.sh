@@ -1,0 +1,1 @@
+exec coverage run --branch --source=shop --data-file=/tmp/data serve.py

@@ -1,0 +1,5 @@
+class Greeting:
+    def text(self, name):
+        if name:
+            return "hello"
+        return "nobody"

@@ -1,0 +1,3 @@
+def unused(value):
+    if value:
+        print(value)

@@ -1,0 +1,1 @@
+print("the service has its own sitecustomize", flush=True)
