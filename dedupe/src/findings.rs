@@ -176,13 +176,8 @@ pub struct RunFindings {
     pub other_errors: Vec<OtherError>,
     /// How many failed requests lack evidence, if the run shows that it lost events.
     pub lacking_evidence: usize,
-    /// Distinct defects, without the bare answers.
-    pub defects: usize,
+    pub counts: Counts,
     pub bare_5xx: usize,
-    /// What `defects` would be by Sentry's groups. Unknown if an occurrence has no group.
-    pub groups: Option<usize>,
-    /// What `defects` would be with one for each operation that failed.
-    pub operations: usize,
     /// Why the run cannot be counted, whatever its status.
     pub refusal: Option<Refusal>,
 }
@@ -192,10 +187,8 @@ pub struct Service {
     pub name: Text,
     /// Sentry's groups decide, since some of the service's events were processed by WAFP.
     pub by_group: bool,
-    /// As in [`RunFindings`], over all its runs.
-    pub defects: usize,
-    pub groups: Option<usize>,
-    pub operations: usize,
+    /// Over all its runs.
+    pub counts: Counts,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

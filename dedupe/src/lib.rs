@@ -26,5 +26,5 @@ pub use findings::{
 };
 pub use rules::{Rules, RulesError};
 pub use run::log_shows_failure;
-pub use service::{counts, distinct};
+pub use service::counts;
 pub use templates::Templates;

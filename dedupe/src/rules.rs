@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use toml::Value;
 
 use crate::fault::{CALLERS, Ownership};
 use crate::key::Key;
@@ -49,7 +50,7 @@ pub(crate) struct DefectRule {
     pub depth: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Split {
     Caller,
@@ -156,6 +157,34 @@ impl Rules {
 
     pub(crate) fn merged_into(&self, key: Key) -> Key {
         self.merged.get(&key).copied().unwrap_or(key)
+    }
+
+    /// The same rules as the tables of a file: each by its name, with its values in TOML.
+    pub fn tables(&self) -> BTreeMap<String, BTreeMap<&'static str, String>> {
+        let list = |items: &[String]| (!items.is_empty()).then(|| Value::from(items.to_vec()));
+        let flag = |is_set: bool| is_set.then_some(Value::from(true));
+        let table = |values: &[(&'static str, Option<Value>)]| {
+            values
+                .iter()
+                .filter_map(|(key, value)| Some((*key, value.as_ref()?.to_string())))
+                .collect()
+        };
+        let defects = self.defects.iter().map(|(id, rule)| {
+            let values = [
+                ("name", rule.name.clone().map(Value::from)),
+                ("ignore", flag(rule.ignore)),
+                ("count", flag(rule.count)),
+                ("merge", list(&rule.merge)),
+                ("split", rule.split.and_then(|split| Value::try_from(split).ok())),
+                ("depth", rule.depth.map(|depth| Value::from(depth as i64))),
+            ];
+            (format!("defects.{id}"), table(&values))
+        });
+        let services = self.services.iter().map(|(name, rule)| {
+            let values = [("own", list(&rule.own)), ("libraries", list(&rule.libraries))];
+            (format!("services.{}", Value::from(name.as_str())), table(&values))
+        });
+        defects.chain(services).collect()
     }
 
     /// Every id that the rules name.

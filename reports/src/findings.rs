@@ -112,11 +112,12 @@ pub fn defects(study: &Study) -> Vec<String> {
     let all = study.hits.iter().flatten().map(|hits| hits.defect);
     let bare: BTreeSet<usize> = all.filter(|defect| study.is_bare(*defect)).collect();
     let mut found = format!("The counted runs found {}", count(defects.len(), "defect"));
+    let merged: usize = study.services.iter().map(|service| service.counts.merged).sum();
+    if merged < defects.len() {
+        found += &format!(" ({merged} with all suggested merges)");
+    }
     if !bare.is_empty() {
-        found += &format!(
-            ", and {} with no event or traceback",
-            count(bare.len(), "distinct 5xx answer")
-        );
+        found += &format!(", and {} without any error", count(bare.len(), "distinct 5xx answer"));
     }
     let mut alone: BTreeMap<usize, usize> = BTreeMap::new();
     for fuzzer in defects.values().filter_map(|variants| sole_finder(variants)) {
@@ -130,6 +131,33 @@ pub fn defects(study: &Study) -> Vec<String> {
         found += &format!(". Found by one fuzzer alone: {}", list(&finders));
     }
     vec![found + "."]
+}
+
+/// Whether the fuzzer that ranks first by defects also does under the other ways to count them.
+pub fn ways_of_counting(study: &Study) -> Vec<String> {
+    let firsts = |comparison: &Comparison| {
+        let ranked = comparison.ranking.best_first();
+        let first = ranked.chunk_by(|a, b| a.mean_rank == b.mean_rank).next().unwrap_or_default();
+        list(&Vec::from_iter(first.iter().map(|standing| &study.grid().fuzzers[standing.fuzzer])))
+    };
+    let main = study.evaluation.main();
+    if main.ranking.best_first().len() < 2 || study.by_defect().is_empty() {
+        return Vec::new();
+    }
+    let (mut same, mut others) = (Vec::new(), Vec::new());
+    for (column, words) in built_in::WAYS_OF_COUNTING {
+        // A way that leaves out some targets ranks something else.
+        let comparison = study.evaluation.comparison(column);
+        match comparison.filter(|it| it.ranking.blocks == main.ranking.blocks).map(firsts) {
+            Some(first) if first == firsts(main) => same.push(words),
+            Some(first) => others.push(format!("{words} it goes to {first}")),
+            None => {}
+        }
+    }
+    vec![match (&same[..], &others[..]) {
+        (_, []) => format!("First place stays the same when defects are counted {}.", list(&same)),
+        _ => format!("First place depends on how defects are counted: {}.", others.join("; ")),
+    }]
 }
 
 /// What could mislead a reader who sees only the numbers.
@@ -155,6 +183,16 @@ pub fn warnings(study: &Study) -> Vec<String> {
         let more = count(shut_out.len() - NAMED_RUNS, "more counted run");
         warnings.push(format!("Also shut out: {more}; see the column `shut_out_at` of data/runs."));
     }
+    let lossy = Vec::from_iter(
+        counted().filter(|run| run.findings.lacking_evidence > 0).map(|run| &run.name),
+    );
+    if !lossy.is_empty() {
+        warnings.push(format!(
+            "Sentry events were lost in {}, but only on operations whose known defects the run shows \
+             anyway. To lose none, let the service log its exceptions, or give its SDK a longer queue.",
+            first_of(&lossy, NAMED_RUNS)
+        ));
+    }
     let targets = study.grid().runs.ids("target");
     let unmeasured = study.runs.iter().zip(targets).filter(|(run, target)| {
         let others_have_it = !study.coverage.targets[*target].fuzzers.is_empty();
@@ -174,6 +212,10 @@ pub fn warnings(study: &Study) -> Vec<String> {
     runs(
         counted().filter(|run| run.status == Status::Unknown).count(),
         "came processed by WAFP, which keeps no status, so a crash cannot be told from finding nothing.",
+    );
+    runs(
+        counted().filter(|run| run.is_of_format_1).count(),
+        "came processed by an earlier release, which dropped the errors that have no trace. Raw runs would count more exactly.",
     );
     runs(
         counted().filter(|run| run.status == Status::Crashed).count(),
@@ -198,7 +240,7 @@ pub fn warnings(study: &Study) -> Vec<String> {
         services.filter(|all| all.iter().all(|defect| defect.source == Source::Response));
     name(
         only_bare.map(|defects| defects[0].service.to_string()).collect(),
-        "There are 5xx answers but no event or traceback from",
+        "There are 5xx answers but no errors from",
         ", so 0 defects may only mean that its errors were not captured.",
     );
     let unequal = study.grid().targets.iter().zip(&study.grid().cells).filter(|(_, row)| {

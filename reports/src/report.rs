@@ -50,7 +50,8 @@ pub fn report(
     }
     coverage::write_lcov(&output, study.grid(), &study.coverage)?;
     let (data, document) = (|| Data::of_study(&study), || document(&study, options));
-    let summary = document::publish(output, data, document, &Details::of_study(&study))?;
+    let summary =
+        document::publish(output, data, document, &Details::of_study(&study, &options.rules))?;
 
     let runs = study.runs.iter().filter(|run| run.status == Status::Unreadable);
     let runs = runs.map(|run| format!("{}: {}", run.name, run.problems.join("; ")));
@@ -78,7 +79,8 @@ fn document(study: &Study, options: &Options) -> Document {
     let mut each_defect = Section::new("Each defect");
     each_defect.add(true, [table(tables::defect_list(study))]);
     each_defect.add(false, [table(tables::hit_rates(study)), table(tables::time_to_find(study))]);
-    each_defect.add(false, [table(tables::identity(study))]);
+    each_defect.add(true, [table(tables::identity(study))]);
+    each_defect.add(false, [table(tables::other_errors(study))]);
     add_metrics(&mut each_defect, Topic::EachDefect);
 
     let mut coverage = Section::new("Coverage");
@@ -115,6 +117,7 @@ fn document(study: &Study, options: &Options) -> Document {
         findings: [
             findings::defects(study),
             findings::standing(evaluation),
+            findings::ways_of_counting(study),
             findings::coverage(study),
         ]
         .concat(),

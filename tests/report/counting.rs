@@ -25,7 +25,7 @@ fn a_run_that_tested_nothing_is_no_zero() {
     let wanted = ["true 3", "true 1", "false 0", "false 9", "false ", "false ", "false "];
     assert_eq!(desk.data("runs", "", "counted defects"), wanted);
     assert_eq!(desk.data("summary", "defects", "n mean"), ["2 2.0"]);
-    assert!(desk.text("tables/defect_identity.csv").ends_with("\nx,3,3,3\n"));
+    assert!(desk.text("tables/defect_identity.csv").ends_with("\nx,3,3,3,3,3\n"));
     assert!(printed.stderr.contains("traffic is empty: a-x-6."), "{}", printed.stderr);
     assert!(printed.stderr.contains("not downloaded: a-x-7."));
 
@@ -162,7 +162,7 @@ fn finding_a_bare_answer_does_not_decide_whether_a_run_has_a_count() {
         silent(Run::new("b", "x", 2)),
         silent(Run::new("b", "y", 1)),
     ]);
-    assert!(desk.report().stderr.contains("no event or traceback from x,"));
+    assert!(desk.report().stderr.contains("no errors from x,"));
     assert_eq!(desk.data("summary", "bare_5xx", "fuzzer n mean"), ["a 2 0.5"]);
     let table = desk.text("tables/bare_5xx.csv");
     assert!(table.contains("\ny,–,,n/a,\n"), "{table}");

@@ -3,6 +3,7 @@
 mod compare;
 mod counting;
 mod coverage;
+mod doubts;
 mod editions;
 mod folder;
 mod metrics;

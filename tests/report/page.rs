@@ -102,3 +102,28 @@ fn a_cell_of_coverage_leads_to_its_files_and_the_lines_that_it_alone_reaches() {
     assert!(seen[1].contains("no other fuzzer reaches\nshop/views.py\n3–5"), "{}", seen[1]);
     assert!(seen[2].contains("a-x-2") && seen[2].contains("The files that"), "{}", seen[2]);
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn accepted_suggestions_give_rules_that_the_report_takes() {
+    let desk = Desk::with([crate::doubts::doubtful("a", 1)]);
+    let boxes = [".suggestion:nth-of-type(2) input", ".suggestion:nth-of-type(3) input"];
+    let seen = click_through(&desk, &[".findings a", boxes[0], boxes[1]]);
+    assert!(seen[0].contains("Merge 2 in x") && seen[0].contains("Split into 2"), "{}", seen[0]);
+
+    let (_, rules) = seen[2].split_once("\ndefects.toml\n").unwrap();
+    let rules =
+        wafp_dedupe::Rules::parse(rules.split("Save defects.toml").next().unwrap()).unwrap();
+    let keys = Vec::from_iter(rules.tables().into_values().flat_map(|table| table.into_keys()));
+    assert!(keys == ["merge", "split"] || keys == ["split", "merge"], "{keys:?}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn an_error_that_does_not_count_leads_to_its_stack_and_the_rule_that_counts_it() {
+    let desk = Desk::with([crate::doubts::with_handled_error()]);
+    let seen = click_through(&desk, &["a[href='#other/0']"]);
+    for text in ["service/views.py:110", "count = true", "handled"] {
+        assert!(seen[0].contains(text), "{}", seen[0]);
+    }
+}

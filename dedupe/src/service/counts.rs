@@ -22,9 +22,3 @@ pub fn counts<'a>(all: impl Iterator<Item = &'a Occurrence>) -> Counts {
         operations: operations.len(),
     }
 }
-
-/// How many defects, Sentry groups and operations the occurrences show.
-pub fn distinct<'a>(all: impl Iterator<Item = &'a Occurrence>) -> (usize, Option<usize>, usize) {
-    let Counts { defects, groups, operations, .. } = counts(all);
-    (defects, groups, operations)
-}

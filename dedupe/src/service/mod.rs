@@ -20,7 +20,7 @@ use crate::rules::Split;
 use crate::run::earliest;
 use crate::templates::shape;
 use crate::{Evidence, Findings, Occurrence, OtherError, Rules, RunFindings, Service, Source};
-pub use counts::{counts, distinct};
+pub use counts::counts;
 use defects::Members;
 use identity::{Identity, identities};
 use resolve::{Identified, Resolved};
@@ -114,9 +114,9 @@ impl<'a> Joiner<'a> {
         let runs: Vec<_> = runs.into_par_iter().map(|run| self.finish(run, &places)).collect();
 
         let counted = runs.iter().filter(|run| run.refusal.is_none());
-        let (defects, groups, operations) = distinct(counted.flat_map(|run| &run.occurrences));
+        let counts = counts(counted.flat_map(|run| &run.occurrences));
         let (name, by_group) = (self.name.clone(), self.shared.by_group);
-        findings.services.push(Service { name, by_group, defects, groups, operations });
+        findings.services.push(Service { name, by_group, counts });
         runs
     }
 
@@ -154,17 +154,14 @@ impl<'a> Joiner<'a> {
             })
         };
         let occurrences = Vec::from_iter(run.occurrences.into_iter().filter_map(place));
-        let (defects, groups, operations) = distinct(occurrences.iter());
         let bare = occurrences.iter().filter(|occurrence| occurrence.source == Source::Response);
         RunFindings {
             bare_5xx: HashSet::from_iter(bare.map(|occurrence| occurrence.defect)).len(),
             other_errors: self.other_errors(run.others, places),
             lacking_evidence: run.lacking_evidence,
             refusal: run.refusal,
+            counts: counts(occurrences.iter()),
             occurrences,
-            defects,
-            groups,
-            operations,
         }
     }
 

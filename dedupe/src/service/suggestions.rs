@@ -55,7 +55,10 @@ impl Joiner<'_> {
             let Some(defect) = places.get(id) else { continue };
             let traits = samples.iter().map(|key| (*key, &self.shared.samples[key].traits));
             by_defect.entry(*defect).or_default().extend(traits);
-            if self.parts.contains_key(id) || self.rules.merged_into(*id) != *id {
+            if self.parts.contains_key(id)
+                || self.rules.merged_into(*id) != *id
+                || self.rules.counts(*id)
+            {
                 ruled.insert(*defect);
             }
         }

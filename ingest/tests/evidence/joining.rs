@@ -38,7 +38,8 @@ fn answers_are_bare_only_where_nothing_accounts_for_them() {
     let found = findings(&[&templated, &with_base, &concrete, &not_downloaded], "");
     let sources: Vec<_> = found.defects.iter().map(|defect| defect.source).collect();
     assert_eq!(sources, [Source::Sentry, Source::Response]);
-    let rows: Vec<_> = found.runs.iter().map(|it| (it.defects, it.bare_5xx, it.refusal)).collect();
+    let rows: Vec<_> =
+        found.runs.iter().map(|it| (it.counts.defects, it.bare_5xx, it.refusal)).collect();
     let refused = (0, 0, Some(Refusal::EvidenceMissing));
     assert_eq!(rows, [(1, 1, None), (1, 1, None), (0, 1, None), refused]);
 }
@@ -59,7 +60,7 @@ fn rules_split_merge_name_and_ignore() {
     );
     let plain = findings(&[&run], "").defects;
     let (a, b) = (&plain[0].id, &plain[1].id);
-    let count = |rules: String| findings(&[&run], &rules).runs[0].defects;
+    let count = |rules: String| findings(&[&run], &rules).runs[0].counts.defects;
     assert_eq!(count(format!("defects.{a}.split = 'caller'")), 3);
     assert_eq!(count(format!("defects.{a}.split = 'operation'")), 3);
     assert_eq!(count(format!("defects.{a}.ignore = true")), 1);
@@ -85,7 +86,7 @@ fn groups_decide_beside_a_run_that_wafp_processed() {
     let mut theirs = grouped.clone();
     theirs.metadata.format = None;
     let found = findings(&[&theirs, &grouped, &run("", event("/a", 1, 8, None))], "");
-    let rows: Vec<_> = found.runs.iter().map(|run| (run.defects, run.refusal)).collect();
+    let rows: Vec<_> = found.runs.iter().map(|run| (run.counts.defects, run.refusal)).collect();
     assert_eq!(rows, [(2, None), (2, None), (0, Some(Refusal::NoGroups))]);
 }
 

@@ -95,7 +95,7 @@ fn recorded_answers_are_bare_once_for_each_operation_and_status() {
         run.occurrences.iter().map(|it| (&*found.defects[it.defect].title, it.time)),
     );
     assert_eq!(rows, [("503 from GET /a", Some(2.0)), ("500 from GET /a", Some(4.0))]);
-    assert_eq!((run.defects, run.bare_5xx, run.refusal), (0, 2, None));
+    assert_eq!((run.counts.defects, run.bare_5xx, run.refusal), (0, 2, None));
 }
 
 #[test]

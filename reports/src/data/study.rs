@@ -1,5 +1,7 @@
 //! The frames that only folders of runs give.
 
+use wafp_dedupe::{Defect, OtherError};
+
 use crate::evaluation::Comparison;
 use crate::frames::Frame;
 use crate::metric::Unit;
@@ -11,6 +13,7 @@ pub fn frames(study: &Study) -> Vec<(&'static str, Frame)> {
         ("runs", runs(study)),
         ("kinds", study.kinds.counts.clone()),
         ("defects", defects(study)),
+        ("other_errors", other_errors(study)),
         ("hits", hits(study)),
         ("coverage_files", study.coverage.files()),
         ("lines_alone", study.coverage.lines_alone()),
@@ -40,6 +43,36 @@ fn defects(study: &Study) -> Frame {
         .text("location", |(defect, _)| &defect.location)
         .text("label", |(_, label)| label)
         .text("why", |(defect, _)| &defect.why)
+        .finish()
+}
+
+fn other_errors(study: &Study) -> Frame {
+    struct Row<'a> {
+        run: usize,
+        error: &'a OtherError,
+        fault: &'a Defect,
+    }
+    let mut rows = Vec::new();
+    for (run, errors) in study.runs.iter().map(|it| &it.findings.other_errors).enumerate() {
+        rows.extend(errors.iter().map(|error| Row {
+            run,
+            error,
+            fault: &study.other_faults[error.fault],
+        }));
+    }
+    Frame::of(&rows)
+        .id("run", |row| row.run)
+        .text("id", |row| &row.fault.id)
+        .text("service", |row| &row.fault.service)
+        .text("reason", |row| row.error.reason.as_str())
+        .count("count", |row| row.error.count as u64)
+        .text("source", |row| row.fault.source.as_str())
+        .text("title", |row| &row.fault.title)
+        .text("location", |row| &row.fault.location)
+        .number("time", |row| row.error.time)
+        .optional_text("method", |row| row.error.method.as_deref())
+        .optional_text("path", |row| row.error.path.as_deref())
+        .count("status", |row| row.error.status.map(u64::from))
         .finish()
 }
 

@@ -1,9 +1,9 @@
 //! The data that `page.js` shows.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
-use wafp_dedupe::Defect;
+use wafp_dedupe::{Change, Defect, Rules, Suggestion};
 use wafp_formats::{Exception, Name, Request};
 
 use super::files::TargetFiles;
@@ -24,6 +24,11 @@ pub struct Details<'a> {
     runs: Vec<RunDetails<'a>>,
     /// Null for a table of runs, which has none.
     defects: Option<Vec<DefectDetails<'a>>>,
+    /// The faults behind the errors that do not count.
+    others: Vec<DefectDetails<'a>>,
+    suggestions: Vec<SuggestionDetails<'a>>,
+    /// The tables of the `defects.toml` that was given.
+    rules: BTreeMap<String, BTreeMap<&'static str, String>>,
     /// By target. Empty for a table of runs.
     coverage: Vec<TargetFiles<'a>>,
 }
@@ -48,6 +53,17 @@ struct RunDetails<'a> {
     shut_out: Option<String>,
     /// The defect, its number of occurrences and the time of the first.
     finds: Vec<(usize, usize, Option<f64>)>,
+    /// The fault, the reason, and how many errors.
+    other_errors: Vec<(usize, &'static str, usize)>,
+}
+
+#[derive(Serialize)]
+struct SuggestionDetails<'a> {
+    defects: &'a [usize],
+    why: &'a str,
+    /// Null for a merge.
+    rule: Option<&'a str>,
+    parts: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -95,12 +111,15 @@ impl<'a> Details<'a> {
             metrics: metrics.collect(),
             runs: runs.collect(),
             defects: None,
+            others: Vec::new(),
+            suggestions: Vec::new(),
+            rules: BTreeMap::new(),
             coverage: Vec::new(),
         }
     }
 
     /// With what only folders of runs can tell.
-    pub fn of_study(study: &'a Study) -> Self {
+    pub fn of_study(study: &'a Study, rules: &Rules) -> Self {
         let mut details = Self::new(&study.evaluation);
         for (shown, run) in details.runs.iter_mut().zip(&study.runs) {
             shown.status = run.status.to_string().replace('_', " ");
@@ -108,12 +127,31 @@ impl<'a> Details<'a> {
             shown.shut_out = run.shut_out.map(|shut_out| shut_out.to_string());
             shown.finds =
                 run.finds.iter().map(|find| (find.defect, find.occurrences, find.first)).collect();
+            let errors = run.findings.other_errors.iter();
+            shown.other_errors =
+                errors.map(|it| (it.fault, it.reason.as_str(), it.count)).collect();
         }
+        details.others = study.other_faults.iter().map(|it| DefectDetails::new(it, "")).collect();
+        details.suggestions = study.suggestions.iter().map(SuggestionDetails::new).collect();
+        details.rules = rules.tables();
         let defects = study.defects.iter().zip(&study.labels);
         details.defects =
             Some(defects.map(|(defect, label)| DefectDetails::new(defect, label)).collect());
         details.coverage = study.coverage.targets.iter().map(TargetFiles::new).collect();
         details
+    }
+
+    pub fn suggestion_count(&self) -> usize {
+        self.suggestions.len()
+    }
+}
+
+impl<'a> SuggestionDetails<'a> {
+    fn new(Suggestion { defects, change, why }: &'a Suggestion) -> Self {
+        match change {
+            Change::Merge => Self { defects, why, rule: None, parts: &[] },
+            Change::Split { rule, parts } => Self { defects, why, rule: Some(rule), parts },
+        }
     }
 }
 
@@ -152,8 +190,7 @@ fn stack_lines(chain: &[Exception]) -> Vec<(String, bool)> {
         let frames = exception.frames();
         for frame in frames.iter().rev().take(MOST_FRAMES) {
             let line = frame.line_no.map_or(String::new(), |line| format!(":{line}"));
-            let [file, function] =
-                [&frame.filename, &frame.function].map(|text| text.as_deref().unwrap_or("?"));
+            let (file, function) = (frame.file(), frame.function.as_deref().unwrap_or("?"));
             lines.push((format!("    {file}{line} in {function}"), frame.in_app == Some(true)));
         }
         if frames.len() > MOST_FRAMES {

@@ -11,7 +11,7 @@ use crate::words::escape_markup as escape;
 
 /// The page's style sheet, for other pages that should look alike.
 pub const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
+const SCRIPT: &str = concat!(include_str!("page.js"), include_str!("suggestions.js"));
 
 pub fn render(document: &Document, details: &Details) -> String {
     let items = |sentences: &[String]| {
@@ -19,6 +19,12 @@ pub fn render(document: &Document, details: &Details) -> String {
     };
     let (title, subtitle) = (escape(&document.title), escape(&document.subtitle));
     let findings = items(&document.findings);
+    let suggestions = match details.suggestion_count() {
+        0 => String::new(),
+        count => format!(
+            "<li><a href=\"#suggestions/all\">Decide on the suggested merges and splits ({count})</a></li>"
+        ),
+    };
     let warnings = match document.warnings.len() {
         0 => String::new(),
         count => format!(
@@ -54,7 +60,7 @@ pub fn render(document: &Document, details: &Details) -> String {
 <nav>{contents}<a href="#runs/all/all">Browse the evidence</a></nav>
 <main>
 <header><h1>{title}</h1><p>{subtitle}. Click a number to see what is behind it.</p></header>
-<ul class="findings">{findings}</ul>
+<ul class="findings">{findings}{suggestions}</ul>
 {warnings}
 {sections}<footer>Written by wafp {version}. The folder <code>data</code> has every number unrounded, as CSV and Parquet.</footer>
 </main>

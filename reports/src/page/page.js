@@ -1,8 +1,10 @@
-// Shows the evidence that the address names: #runs/TARGET/FUZZER, #files/TARGET/FUZZER, #run/N or #defect/N.
+// Shows the evidence that the address names: #runs/TARGET/FUZZER, #files/TARGET/FUZZER, #run/N, #defect/N,
+// #other/N or #suggestions/all.
 // Names and messages come from fuzzers, so they only ever become text nodes.
 "use strict";
 
-const { targets, fuzzers, metrics, runs, defects, coverage } = JSON.parse(document.getElementById("details").textContent);
+const { targets, fuzzers, metrics, runs, defects, others, suggestions, rules, coverage } =
+  JSON.parse(document.getElementById("details").textContent);
 const dialog = document.querySelector("dialog");
 const ROWS_AT_ONCE = 200;
 runs.forEach((run, index) => (run.index = index));
@@ -159,6 +161,26 @@ function command({ curl, truncated }) {
   return [text, copy, truncated ? " The request was longer than what is kept of it." : ""];
 }
 
+function stackOf(fault) {
+  const lines = fault.stack.map(([line, standsOut]) => element(standsOut ? "b" : "span", { className: standsOut ? "" : "quiet" }, `${line}\n`));
+  return lines.length ? [heading("Stack trace"), element("pre", { className: "stack" }, lines)] : [];
+}
+
+function showOtherFault(index) {
+  const fault = others[index];
+  if (!fault) return null;
+  const errors = runs.flatMap((run) => run.other_errors.filter(([found]) => found === Number(index)).map((error) => [run, ...error.slice(1)]));
+  return [
+    fault.title,
+    facts([["Service", fault.service], ["Location", fault.location], ["Id", fault.id]]),
+    quiet("These errors are no defect. If the fuzzer did cause them, put this into defects.toml:"),
+    element("pre", {}, `[defects.${fault.id}]\ncount = true`),
+    stackOf(fault),
+    heading("Runs that show it"),
+    table(2, ["Run", "Reason", "Times"], errors, ([run, reason, count]) => [runLink(run), reason, number(count)]),
+  ];
+}
+
 function showDefect(index) {
   const defect = defects?.[index];
   if (!defect) return null;
@@ -169,17 +191,18 @@ function showDefect(index) {
     const cell = cells.get(`${run.target}/${run.fuzzer}`);
     if (cell) Object.assign(cell, { hits: cell.hits + Boolean(findOf(run)), counted: cell.counted + 1 });
   }
-  const stack = defect.stack.map(([line, standsOut]) => element(standsOut ? "b" : "span", { className: standsOut ? "" : "quiet" }, `${line}\n`));
+  const isDoubtful = suggestions.some((suggestion) => suggestion.defects.includes(Number(index)));
   return [
     `${defect.label} ${defect.title}`,
     facts([
       ["Service", defect.service],
       ["Location", defect.location],
       ["Why it is one", defect.why],
-      ["Evidence", { sentry: "Sentry events", log: "Tracebacks in the log", response: "Answers only" }[defect.source]],
+      ["Evidence", { sentry: "Sentry events", log: "The log", response: "Answers only" }[defect.source]],
       ["Id", defect.id],
+      ["Doubt", isDoubtful && link("suggestions/all", "A merge or a split is suggested")],
     ]),
-    stack.length ? [heading("Stack trace"), element("pre", { className: "stack" }, stack)] : [],
+    stackOf(defect),
     heading("Requests"),
     quiet(defect.requests.length ? "Put in your target's address, and its credentials where it says [Filtered]." : "No run kept one."),
     defect.requests.flatMap(command),
@@ -197,7 +220,7 @@ function showDefect(index) {
   ];
 }
 
-const views = new Map([["runs", showRuns], ["files", showFiles], ["run", showRun], ["defect", showDefect]]);
+const views = new Map([["runs", showRuns], ["files", showFiles], ["run", showRun], ["defect", showDefect], ["other", showOtherFault]]);
 
 function route() {
   const [name, ...indexes] = location.hash.slice(1).split("/");
@@ -221,4 +244,4 @@ dialog.addEventListener("close", () => {
   if (!dialog.open && location.hash.includes("/")) history.pushState(null, "", location.href.split("#")[0]);
 });
 addEventListener("hashchange", route);
-route();
+addEventListener("DOMContentLoaded", route);

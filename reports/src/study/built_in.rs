@@ -12,6 +12,17 @@ pub const DEFECTS: &str = "defects";
 pub const BARE_5XX: &str = "bare_5xx";
 pub const LINES: &str = "lines";
 pub const BRANCHES: &str = "branches";
+/// The other ways to count defects, each with its words in a sentence.
+pub const WAYS_OF_COUNTING: [(&str, &str); 4] = [
+    (MERGED, "with all suggested merges"),
+    (SPLIT, "with all suggested splits"),
+    (BY_GROUP, "by Sentry's groups"),
+    (BY_OPERATION, "by failing operations"),
+];
+const MERGED: &str = "defects_merged";
+const SPLIT: &str = "defects_split";
+const BY_GROUP: &str = "defects_by_group";
+const BY_OPERATION: &str = "defects_by_operation";
 /// How the columns of the metrics at equal requests end.
 pub const AT_EQUAL_REQUESTS: &str = "_equal_requests";
 
@@ -27,7 +38,7 @@ pub fn definitions() -> Vec<Definition> {
         Metric {
             column: DEFECTS.into(),
             title: "Unique defects".into(),
-            definition: "A defect is one fault in the service, shown by an event or a traceback.",
+            definition: "A defect is a place in the service at which requests fail.",
             has_curve: true,
             needs_whole_cells: true,
             topic: Topic::Defects,
@@ -40,7 +51,7 @@ pub fn definitions() -> Vec<Definition> {
         Metric {
             column: BARE_5XX.into(),
             title: "Bare 5xx answers".into(),
-            definition: "These are 5xx answers with no event or traceback, once per operation and \
+            definition: "These are 5xx answers with no error behind them, once per operation and \
                 status; they may be meant.",
             topic: Topic::Defects,
             ..Metric::USUAL
@@ -78,19 +89,33 @@ pub fn definitions() -> Vec<Definition> {
         }
         .read_by(|run| run.reports),
         Metric {
-            column: "defects_by_group".into(),
+            column: BY_GROUP.into(),
             title: "Defects by Sentry's groups".into(),
             topic: Topic::EachDefect,
             ..Metric::USUAL
         }
-        .read_by(|run| run.findings.groups.filter(|_| run.shows_defects())),
+        .read_by(|run| run.findings.counts.groups.filter(|_| run.shows_defects())),
         Metric {
-            column: "defects_by_operation".into(),
+            column: BY_OPERATION.into(),
             title: "Defects by failing operation".into(),
             topic: Topic::EachDefect,
             ..Metric::USUAL
         }
-        .read_by(|run| run.shows_defects().then_some(run.findings.operations)),
+        .read_by(|run| run.shows_defects().then_some(run.findings.counts.operations)),
+        Metric {
+            column: MERGED.into(),
+            title: "Defects with all suggested merges".into(),
+            topic: Topic::EachDefect,
+            ..Metric::USUAL
+        }
+        .read_by(|run| run.shows_defects().then_some(run.findings.counts.merged)),
+        Metric {
+            column: SPLIT.into(),
+            title: "Defects with all suggested splits".into(),
+            topic: Topic::EachDefect,
+            ..Metric::USUAL
+        }
+        .read_by(|run| run.shows_defects().then_some(run.findings.counts.split)),
         Metric {
             column: "accepted".into(),
             title: "Requests accepted, in percent".into(),

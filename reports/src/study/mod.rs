@@ -18,8 +18,8 @@ pub use hits::{DefectHits, Hits, sole_finder};
 use kinds::Kinds;
 use rayon::prelude::*;
 pub use run::Run;
-use wafp_dedupe::{Collector, Defect, Findings, Service, Source};
-use wafp_formats::{FileError, ProcessedRun, Request, RunFolder, mask_secrets};
+use wafp_dedupe::{Collector, Defect, Findings, Service, Source, Suggestion};
+use wafp_formats::{FileError, ProcessedRun, RunFolder};
 
 use crate::coverage::{Sources, Unions};
 use crate::evaluation::{Evaluation, Grid};
@@ -41,6 +41,9 @@ pub struct Study {
     /// By defect: `D1`, or `B1` for a bare answer. Unlike ids they hold only within one report.
     pub labels: Vec<String>,
     pub ignored: Vec<Defect>,
+    /// The faults behind the errors that do not count.
+    pub other_faults: Vec<Defect>,
+    pub suggestions: Vec<Suggestion>,
     pub services: Vec<Service>,
     /// By target.
     pub hits: Vec<Vec<DefectHits>>,
@@ -66,12 +69,18 @@ impl Study {
         };
         let (mut runs, evidence): (Vec<_>, Vec<_>) =
             folders.par_iter().with_max_len(1).map(reduce).unzip();
-        let Findings { mut defects, runs: findings, mut services, ignored, unused_rules, .. } =
-            collector.finish(evidence);
+        let Findings {
+            defects,
+            runs: findings,
+            mut services,
+            ignored,
+            other_faults,
+            suggestions,
+            unused_rules,
+        } = collector.finish(evidence);
         for (run, findings) in runs.iter_mut().zip(findings) {
             run.learn(findings, options.exclude_crashed);
         }
-        defects.iter_mut().for_each(mask);
         remarks.extend(unused_rules.iter().map(|rule| format!("A rule has no effect: {rule}.")));
         recount(&mut services, &mut runs);
 
@@ -117,6 +126,8 @@ impl Study {
             occurrences,
             defects,
             ignored,
+            other_faults,
+            suggestions,
             services,
             equal_requests,
             remarks,
@@ -173,11 +184,10 @@ fn recount(services: &mut [Service], runs: &mut [Run]) {
         services.iter().map(of_service).map(Option::unwrap_or_default).collect();
     services.par_iter_mut().zip(runs).for_each(|(service, runs)| {
         let counted = runs.iter().filter(|run| run.left_out.is_none());
-        (service.defects, service.groups, service.operations) =
-            wafp_dedupe::distinct(counted.flat_map(|run| &run.findings.occurrences));
+        service.counts = wafp_dedupe::counts(counted.flat_map(|run| &run.findings.occurrences));
         // A run that found nothing has 0 groups even where no Sentry server made any.
-        if service.groups.unwrap_or(0) == 0 {
-            runs.into_iter().for_each(|run| run.findings.groups = None);
+        if service.counts.groups.unwrap_or(0) == 0 {
+            runs.into_iter().for_each(|run| run.findings.counts.groups = None);
         }
     });
 }
@@ -208,21 +218,4 @@ fn labels(defects: &[Defect]) -> Vec<String> {
         format!("{letter}{number}")
     };
     defects.iter().map(label).collect()
-}
-
-/// Reports are passed around. Messages can quote a request, and other tools write processed runs.
-fn mask(defect: &mut Defect) {
-    let messages = defect.stack.iter_mut().filter_map(|exception| exception.value.as_mut());
-    for text in messages.chain([&mut defect.title]) {
-        *text = mask_secrets(text).into_owned();
-    }
-    for request in &mut defect.requests {
-        let masked = Request::new(
-            &request.method,
-            &request.target,
-            request.headers.clone(),
-            &request.body_bytes(),
-        );
-        *request = Request { truncated: masked.truncated || request.truncated, ..masked };
-    }
 }

@@ -35,6 +35,7 @@ pub fn frame(by_run: Vec<Vec<Occurrence>>) -> Frame {
             .number("time", |row| row.seen.time)
             .optional_text("operation", |row| row.seen.operation.as_deref())
             .optional_text("group_id", |row| row.seen.group_id.as_deref())
+            .count("request", |row| row.seen.request)
             .flag("is_bare", |row| row.seen.source == Source::Response)
             .finish()
     };

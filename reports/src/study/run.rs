@@ -22,6 +22,8 @@ pub struct Run {
     pub status: Status,
     pub left_out: Option<LeftOut>,
     pub problems: Vec<String>,
+    /// An earlier release processed it, and kept fewer facts about its errors.
+    pub is_of_format_1: bool,
     pub duration: Option<f64>,
     pub budget: Budget,
     pub requests: Option<u64>,
@@ -70,7 +72,7 @@ pub struct Reach {
 impl Run {
     pub fn new(name: &str, run: ProcessedRun, sources: &Sources) -> Self {
         let (kinds, shut_out) = (kinds::of_run(&run), shut_out(&run));
-        let status = run.metadata.status();
+        let (status, is_of_format_1) = (run.metadata.status(), run.metadata.format == Some(1));
         let ProcessedMetadata {
             raw, iteration, requests, failures, reports, tested, problems, ..
         } = run.metadata;
@@ -100,6 +102,7 @@ impl Run {
             iteration,
             status,
             problems,
+            is_of_format_1,
             requests,
             failures,
             reports,

@@ -43,6 +43,8 @@ fn element(cell: &Cell, in_head: bool, is_label: bool, beside_asides: bool) -> S
             Link::Runs { target, fuzzer } => format!("runs/{}/{}", index(target), index(fuzzer)),
             Link::Files { target, fuzzer } => format!("files/{target}/{}", index(fuzzer)),
             Link::Defect(defect) => format!("defect/{defect}"),
+            Link::OtherFault(fault) => format!("other/{fault}"),
+            Link::Suggestions => "suggestions/all".into(),
         };
         content = format!("<a href=\"#{route}\">{content}</a>");
     }

@@ -50,9 +50,18 @@ pub enum Style {
 /// The runs, the source files or the defect behind a cell, by index.
 #[derive(Clone, Copy, Debug)]
 pub enum Link {
-    Runs { target: Option<usize>, fuzzer: Option<usize> },
-    Files { target: usize, fuzzer: Option<usize> },
+    Runs {
+        target: Option<usize>,
+        fuzzer: Option<usize>,
+    },
+    Files {
+        target: usize,
+        fuzzer: Option<usize>,
+    },
     Defect(usize),
+    /// A fault whose errors do not count.
+    OtherFault(usize),
+    Suggestions,
 }
 
 impl Cell {

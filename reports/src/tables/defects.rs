@@ -69,7 +69,7 @@ pub fn defect_list(study: &Study) -> Option<Table> {
 }
 
 /// Where Python installed a package says nothing, and would push the rest off the page.
-fn without_install_folder(location: &str) -> &str {
+pub fn without_install_folder(location: &str) -> &str {
     location.rsplit_once("-packages/").map_or(location, |(_, rest)| rest)
 }
 
@@ -167,32 +167,4 @@ pub fn time_to_find(study: &Study) -> Option<Table> {
     };
     let table = per_defect(study, method, &[("Median", median), ("Mean", mean), ("p", log_rank)])?;
     Some(Table { name: "time_to_find".into(), title: "Seconds to the first find".into(), ..table })
-}
-
-pub fn identity(study: &Study) -> Table {
-    let number = |count: usize| Cell::new(fixed(count as f64, 0));
-    let row = |service: &wafp_dedupe::Service| {
-        let name = format!("{}{}", service.name, if service.by_group { "†" } else { "" });
-        let groups = service.groups.map_or(Cell::gap(Gap::Unknown), number);
-        vec![Cell::new(name), number(service.defects), groups, number(service.operations)]
-    };
-    let mut method = String::from(
-        "The failures in a service's counted runs, told apart by the failing line of the service's own code as in the \
-         other tables, by Sentry's groups, and by the operation that failed.",
-    );
-    if study.services.iter().any(|service| service.by_group) {
-        method +=
-            " †: WAFP processed some runs, so Sentry's groups decide in the other tables too.";
-    }
-    Table {
-        name: "defect_identity".into(),
-        title: "Three ways to count defects".into(),
-        method,
-        head: vec![
-            ["Service", "Defects", "Sentry's groups", "Failing operations"].map(Cell::new).into(),
-        ],
-        labels: 1,
-        body: vec![study.services.iter().map(row).collect()],
-        ..Table::default()
-    }
 }

@@ -3,6 +3,7 @@
 mod baseline;
 mod coverage;
 mod defects;
+mod doubts;
 mod matrix;
 mod outcomes;
 mod reports;
@@ -11,7 +12,8 @@ mod targets;
 
 pub use baseline::against_baseline;
 pub use coverage::{leading_to_files, lines_alone, with_start_up};
-pub use defects::{defect_list, hit_rates, identity, time_to_find};
+pub use defects::{defect_list, hit_rates, time_to_find};
+pub use doubts::{identity, other_errors};
 pub use matrix::{matrix, mean_ranks, with_column, with_lead, with_totals};
 pub use outcomes::{counted_runs, outcomes};
 pub use reports::{kinds, reports_per_defect};

@@ -35,7 +35,7 @@ fn runs_with_reports(study: &Study) -> Frame {
     let runs = Frame::of(&study.runs)
         .place("run")
         .count("reports", |run| run.reports)
-        .count("defects", |run| run.findings.defects as u64)
+        .count("defects", |run| run.findings.counts.defects as u64)
         .flag("is_known", |run| run.reports.is_some());
     study.grid().counted.join(&runs.finish().filter("is_known"), "run")
 }
