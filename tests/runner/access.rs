@@ -38,7 +38,7 @@ print(get('/fail')[0], get('/me', {'Authorization': given['Authorization'] + 'x'
     let log = desk.read("run/target/stdout.txt");
     let failures: Vec<_> =
         log.lines().filter(|it| it.ends_with("Z failed for [Filtered]")).collect();
-    assert!(failures.len() == 2 && failures[0].starts_with("web-1 | 20"), "{log}");
+    assert!(failures.len() == 2 && failures[0].starts_with("web-1:stderr | 20"), "{log}");
     let events = desk.list("run/sentry_events");
     let events: Vec<_> =
         events.iter().map(|it| desk.read(&format!("run/sentry_events/{it}"))).collect();

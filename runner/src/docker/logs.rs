@@ -1,5 +1,5 @@
 //! A target's log, streamed to a file and watched for patterns. A line has the form that
-//! `compose logs --timestamps` gives it.
+//! `compose logs --timestamps` gives it, with `:stderr` after the container's name if it went there.
 
 use std::fs::File;
 use std::io::Write;
@@ -121,7 +121,7 @@ impl Cursor {
                         number += u64::from(line.len() > 1);
                         if number > self.lines {
                             self.lines = number;
-                            self.take(line, &mut batch);
+                            self.take(stream, line, &mut batch);
                         }
                         line.clear();
                     }
@@ -134,10 +134,10 @@ impl Cursor {
         Ok(())
     }
 
-    fn take(&mut self, line: &[u8], batch: &mut Vec<u8>) {
+    fn take(&mut self, stream: Stream, line: &[u8], batch: &mut Vec<u8>) {
         line.clone_into(&mut self.last);
         batch.extend(self.name.bytes());
-        batch.extend(b" | ");
+        batch.extend(if stream == Stream::Stderr { ":stderr | " } else { " | " }.bytes());
         let start = batch.len() + STAMP_BYTES;
         // The engine cuts a long line into pieces, and puts the line's stamp before each.
         let (stamp, mut text) = line.split_at(line.len().min(STAMP_BYTES));
