@@ -229,9 +229,9 @@ pub struct Build {
     pub names: String,
     /// A hash of their contents, which differ between machines that each build them.
     pub layers: String,
-    /// A hash of the entry's files that its containers mount, if there are any.
+    /// A hash of what its containers get besides: variables, commands and mounted files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mounts: Option<String>,
+    pub inputs: Option<String>,
     /// The engine that built the images, if from files outside the entry. `names` does not cover
     /// those, so only that engine's `layers` tell of an edit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -245,8 +245,8 @@ impl Build {
         let has_same_builder = self.builder.is_some() && self.builder == earlier.builder;
         let has_other_images =
             self.layers != earlier.layers && (self.names != earlier.names || has_same_builder);
-        let mounts = self.mounts.as_ref().zip(earlier.mounts.as_ref());
-        has_other_images || mounts.is_some_and(|(now, then)| now != then)
+        let inputs = self.inputs.as_ref().zip(earlier.inputs.as_ref());
+        has_other_images || inputs.is_some_and(|(now, then)| now != then)
     }
 }
 

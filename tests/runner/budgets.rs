@@ -55,6 +55,10 @@ fn a_fuzzer_that_dies_at_once_is_given_up() {
     assert!(said.contains("crashed (it ended at once, 3 times in a row)"), "{said}");
     assert_eq!(desk.list("run/rounds"), ["2", "3"]);
     assert!(desk.read("run/rounds/3/stdout.txt").contains("AssertionError"));
+
+    desk.write_tool("get('/fail'); sys.exit(1)", "reader = 'schemathesis4'");
+    desk.run("tool vault --catalog mine --budget 10m --max-requests 5 -o findings", 0);
+    assert_eq!(desk.metadata("findings")["relayed_requests"], 5, "a finding is no death");
 }
 
 #[test]

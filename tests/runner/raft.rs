@@ -96,6 +96,8 @@ fn a_suite_passes_its_configuration_and_does_not_resume_with_another() {
     desk.run("suite suite.toml --catalog raft -o out --budget 90 --no-restart", 0);
     let task = desk.read("out/Prober-pantry-1/fuzzer/task-config.json");
     assert!(task.contains("yesterday") && task.contains("00:01:30"), "{task}");
+    desk.write("raft/tools/Prober/run.py", "print('edited')");
+    assert!(desk.run("suite suite.toml --catalog raft -o out --budget 90", 2).contains("edited"));
     desk.write("suite.toml", &SUITE.replace("yesterday", "today"));
     let refusal = desk.run("suite suite.toml --catalog raft -o out --budget 90 --no-restart", 2);
     assert!(refusal.contains("fuzzer_options"), "{refusal}");

@@ -81,6 +81,8 @@ fn a_finished_folder_takes_an_edited_fuzzer_only_under_a_label() {
     );
     desk.write_tool("get('/me')", "version = '2'");
     assert!(desk.run(suite, 2).contains("the fuzzer's version null"));
+    desk.write_tool("get('/me')", "env.DEPTH = '2'");
+    assert!(desk.run(suite, 2).contains("tool has been edited"));
     desk.write_tool("get('/me'); get('/me')", "");
     assert!(desk.run(suite, 2).contains("tool has been edited since out/tool-vault-1"));
 

@@ -22,7 +22,8 @@ pub struct ComposeFile {
 pub struct Service {
     pub image: Option<String>,
     pub build: Option<Value>,
-    environment: Option<Value>,
+    pub command: Option<Value>,
+    pub environment: Option<Value>,
     container_name: Option<String>,
     network_mode: Option<String>,
     networks: Option<Value>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use wafp_formats::Name;
 
@@ -49,6 +49,8 @@ pub struct Entry {
     pub env: Variables,
     /// Sets its images apart from those of an equal entry.
     pub image_mark: Option<String>,
+    /// A RAFT tool's folder, which its container mounts.
+    pub tool_folder: Option<PathBuf>,
 }
 
 impl Entry {
@@ -69,6 +71,7 @@ impl Entry {
             compose,
             env,
             image_mark: None,
+            tool_folder: None,
         })
     }
 

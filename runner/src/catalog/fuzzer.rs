@@ -167,7 +167,8 @@ impl Fuzzer {
             reader: Some(Reader::Raft),
             ..Spec::default()
         };
-        let entry = Entry::new(Kind::Fuzzer, name.into(), compose, None, env)?;
+        let mut entry = Entry::new(Kind::Fuzzer, name.into(), compose, None, env)?;
+        entry.tool_folder = Some(folder.into());
         Ok(Self { entry, spec, raft: Some(tool), options: FuzzerOptions::default() })
     }
 
@@ -221,7 +222,7 @@ impl Fuzzer {
 
     /// Where the entry is, unless it is built in.
     pub fn folder(&self) -> Option<&Path> {
-        self.raft.as_ref().map(|tool| &*tool.folder).or(self.entry.folder())
+        self.entry.tool_folder.as_deref().or(self.entry.folder())
     }
 
     /// The entry was written from the tool's documentation, and has never been run.
@@ -240,8 +241,10 @@ impl Fuzzer {
         self.spec.reader.unwrap_or(Reader::None)
     }
 
-    pub(crate) fn ok_exit_codes(&self) -> &[i32] {
-        self.spec.ok_exit_codes.as_deref().unwrap_or(&[0])
+    /// None for a tool with a reader whose entry lists none. Many of those exit 1 on a finding, and
+    /// only their output tells a crash.
+    pub(crate) fn ok_exit_codes(&self) -> Option<&[i32]> {
+        self.spec.ok_exit_codes.as_deref().or((self.reader() == Reader::None).then_some(&[0]))
     }
 
     pub(crate) fn has_internet(&self) -> bool {

@@ -84,27 +84,27 @@ impl Prepared {
         if services.any(Service::builds_from_outside) {
             builder = engine::get("info").await.unwrap_or_default()["ID"].as_str().map(Into::into);
         }
-        Build { names, layers, mounts: self.hash_mounts(), builder, ..Build::default() }
+        Build { names, layers, inputs: Some(self.hash_inputs()), builder, ..Build::default() }
     }
 
     /// A folder that a container may write to changes by itself, so it is left out.
-    fn hash_mounts(&self) -> Option<String> {
-        let manifest = self.entry.kind.manifest();
-        let mut hasher = None;
-        for (source, is_read_only) in self.entry.compose.services.values().flat_map(Service::mounts)
-        {
-            let path = self.folder.join(source);
-            if path.is_file() {
-                std::fs::read(path).ok().hash(hasher.get_or_insert_with(Xxh3::new));
-            } else if is_read_only {
-                hash_folder(
-                    &path,
-                    &[&manifest, "__pycache__"],
-                    hasher.get_or_insert_with(Xxh3::new),
-                );
+    fn hash_inputs(&self) -> String {
+        let (mut hasher, entry) = (Xxh3::new(), &self.entry);
+        let ignored = [&entry.kind.manifest(), "__pycache__"];
+        entry.env.hash(&mut hasher);
+        entry.tool_folder.iter().for_each(|folder| hash_folder(folder, &ignored, &mut hasher));
+        for service in entry.compose.services.values() {
+            serde_json::json!([service.command, service.environment]).to_string().hash(&mut hasher);
+            for (source, is_read_only) in service.mounts() {
+                let path = self.folder.join(source);
+                if path.is_file() {
+                    std::fs::read(path).ok().hash(&mut hasher);
+                } else if is_read_only {
+                    hash_folder(&path, &ignored, &mut hasher);
+                }
             }
         }
-        hasher.map(|hasher| format!("{:016x}", hasher.finish()))
+        format!("{:016x}", hasher.finish())
     }
 }
 

@@ -62,8 +62,8 @@ impl Runner {
         folder: &Path,
         cancel: &CancellationToken,
     ) -> Result<Metadata, Error> {
-        let mut metadata = unless_cancelled(cancel, record::begin(self, run)).await?;
-        let claim = Claim::take(folder)?;
+        let begin = async { Ok((Claim::take(folder)?, record::begin(self, run).await?)) };
+        let (claim, mut metadata) = unless_cancelled(cancel, begin).await?;
         let stack = Stack::new(self, Kind::Fuzzer);
         let mut stage = match &run.subject {
             Subject::Target(target, options) => {

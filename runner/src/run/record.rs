@@ -23,7 +23,7 @@ pub async fn begin(runner: &Runner, run: &Run) -> Result<Metadata, Error> {
         limits: Some(run.limits.recorded()),
         fuzzer_options: Some(run.fuzzer.options.recorded()),
         fuzzer_settings: Some(run.fuzzer.settings()),
-        ok_exit_codes: Some(run.fuzzer.ok_exit_codes().into()),
+        ok_exit_codes: run.fuzzer.ok_exit_codes().map(Into::into),
         versions: Some(Versions {
             wafp: Some(env!("CARGO_PKG_VERSION").into()),
             fuzzer: run.fuzzer.version().map(Into::into),

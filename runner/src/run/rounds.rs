@@ -65,8 +65,8 @@ impl Rounds {
         loop {
             self.finish_round(site, folder, over).await?;
             let passed = relay.counts().passed;
-            let has_failed =
-                !site.run.fuzzer.ok_exit_codes().contains(&self.container.state.exit_code);
+            let code = self.container.state.exit_code;
+            let has_failed = site.run.fuzzer.ok_exit_codes().is_some_and(|ok| !ok.contains(&code));
             let requests = passed.saturating_sub(requests_before);
             let died_at_once = requests == 0 || has_failed && requests < FEW_REQUESTS;
             self.false_starts = if died_at_once { self.false_starts + 1 } else { 0 };

@@ -48,7 +48,9 @@ impl Access {
             logins: Vec::new(),
             secrets: credentials.iter().map(|header| header.value().into()).collect(),
             client: client.map_err(Error::Relay)?,
-            renewal: login.map(|login| (login, for_relay.into())),
+            renewal: login
+                .filter(|_| !credentials.is_empty())
+                .map(|login| (login, for_relay.into())),
             witness: None,
             endpoint,
         };
