@@ -62,6 +62,7 @@ fn a_bad_metric_is_named_and_costs_only_itself() {
         (r#""x": "14""#, r#"`x`: "14" is neither a number nor a curve"#),
         (r#""x": NaN"#, r#"`x`: "NaN" is neither"#),
         (r#""x": 1e999"#, "`x`: number out of range"),
+        (r#""x": [[1, -1.7e308]]"#, "`x`: -1.7e308 is beyond 1e150"),
         (r#""x": []"#, "`x`: the curve has no points"),
         (r#""x": [1, 2]"#, "`x`: 1 is not a pair"),
         (r#""x": [[1, -Infinity]]"#, "is not a pair"),

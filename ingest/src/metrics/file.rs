@@ -14,6 +14,8 @@ use wafp_formats::{Curve, MetricValue, UserMetric};
 use crate::input::{Problems, RunPath};
 
 const MAX_NAME_LENGTH: usize = 64;
+/// Statistics square the values, which past this size would overflow.
+const LARGEST_VALUE: f64 = 1e150;
 /// A curve's time beyond this is a Unix time, since no run lasts for thirty years.
 const FIRST_UNIX_TIME: f64 = 1e9;
 
@@ -132,11 +134,20 @@ fn parse_metric(json: &RawValue, clock: Clock) -> Result<Option<Stated>, String>
     let value = match &value {
         Value::Null => return Ok(None),
         Value::Array(pairs) => MetricValue::Curve(parse_curve(pairs, clock)?),
-        other => MetricValue::Number(
-            other.as_f64().ok_or_else(|| format!("{other} is neither a number nor a curve"))?,
-        ),
+        other => {
+            let number =
+                other.as_f64().ok_or(format!("{other} is neither a number nor a curve"))?;
+            MetricValue::Number(check_size(number)?)
+        }
     };
     Ok(Some(Stated { metric: UserMetric { title, lower_is_better, value }, across_rounds }))
+}
+
+fn check_size(value: f64) -> Result<f64, String> {
+    if value.abs() > LARGEST_VALUE {
+        return Err(format!("{value:e} is beyond {LARGEST_VALUE:e}; an unknown value is null"));
+    }
+    Ok(value)
 }
 
 fn parse_curve(pairs: &[Value], clock: Clock) -> Result<Curve, String> {
@@ -147,7 +158,7 @@ fn parse_curve(pairs: &[Value], clock: Clock) -> Result<Curve, String> {
     for pair in pairs {
         let (time, value) = <(f64, f64)>::deserialize(pair)
             .map_err(|_| format!("{pair} is not a pair of seconds and value"))?;
-        curve.push((clock.seconds_into_run(time)?, value));
+        curve.push((clock.seconds_into_run(time)?, check_size(value)?));
     }
     curve.sort_by(|a, b| a.0.total_cmp(&b.0));
     // Of the values from before the fuzzer started, only the last one holds at its start.

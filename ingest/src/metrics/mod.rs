@@ -78,20 +78,19 @@ fn join_rounds(parts: Vec<Stated>) -> Result<UserMetric, &'static str> {
         )?;
         let so_far = metric.value.last().expect("a curve has points");
         let join = |value: f64| match rule {
-            AcrossRounds::Sum => Some(so_far + value).filter(|sum| sum.is_finite()),
-            AcrossRounds::Max => Some(so_far.max(value)),
-            AcrossRounds::Min => Some(so_far.min(value)),
-            AcrossRounds::Last => Some(value),
+            AcrossRounds::Sum => so_far + value,
+            AcrossRounds::Max => so_far.max(value),
+            AcrossRounds::Min => so_far.min(value),
+            AcrossRounds::Last => value,
         };
-        let too_large = "its sum is too large";
         match (&mut metric.value, part.metric.value) {
             (MetricValue::Number(number), MetricValue::Number(next)) => {
-                *number = join(next).ok_or(too_large)?;
+                *number = join(next);
             }
             (MetricValue::Curve(curve), MetricValue::Curve(next)) => {
                 for (seconds, value) in next {
                     let previous = curve.last().map_or(0.0, |(seconds, _)| *seconds);
-                    curve.push((seconds.max(previous), join(value).ok_or(too_large)?));
+                    curve.push((seconds.max(previous), join(value)));
                 }
             }
             _ => return Err("it is a number in one round and a curve in another"),
