@@ -13,7 +13,7 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use wafp_dedupe::Templates;
-use wafp_formats::{Exchange, ExchangeError, layout};
+use wafp_formats::{Exchange, ExchangeError, ShutOut, ShutOutWatch, layout};
 
 const REFRESH: Duration = Duration::from_secs(1);
 const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
@@ -33,7 +33,8 @@ impl Live {
     pub fn follow(&self, destination: &Path, staging: &Path, started_at: Timestamp) {
         let Ok(traffic) = File::open(staging.join(layout::RECORDED_TRAFFIC)) else { return };
         let schema = fs::read(staging.join(layout::SCHEMAS[0])).unwrap_or_default();
-        let (mut tally, events) = (Tally::new(&schema), staging.join(layout::EVENTS_DIR));
+        let (mut tally, events) =
+            (Tally::new(&schema, started_at), staging.join(layout::EVENTS_DIR));
         let style = ProgressStyle::with_template("{wide_msg}").expect("a valid template");
         let bar = self.bars.add(ProgressBar::no_length().with_style(style));
         let name = destination.file_name().unwrap_or_default().display().to_string();
@@ -69,16 +70,18 @@ pub struct Tally {
     pub seconds: f64,
     /// None if the events do not come to us.
     pub events: Option<u64>,
+    started_at: Timestamp,
     templates: Templates,
     operations: usize,
     /// The method and template of each operation that has answered with a 2xx.
     reached: HashSet<(String, String)>,
     /// Requests by the first digit of their status, with 0 for no answer.
     classes: [u64; 10],
+    watch: ShutOutWatch,
 }
 
 impl Tally {
-    fn new(schema: &[u8]) -> Self {
+    fn new(schema: &[u8], started_at: Timestamp) -> Self {
         let schema: serde_json::Value = serde_json::from_slice(schema).unwrap_or_default();
         let mut operations = Vec::new();
         for (path, item) in schema["paths"].as_object().into_iter().flatten() {
@@ -88,10 +91,12 @@ impl Tally {
         Self {
             seconds: 0.0,
             events: None,
+            started_at,
             operations: operations.len(),
             templates: Templates::new(operations),
             reached: HashSet::new(),
             classes: [0; 10],
+            watch: ShutOutWatch::default(),
         }
     }
 
@@ -111,11 +116,16 @@ impl Tally {
         }
         let status = exchange.status.unwrap_or(0);
         self.classes[usize::from(status / 100).min(9)] += 1;
+        self.watch.add(exchange.time.duration_since(self.started_at).as_secs_f64(), status);
         if let (200..300, Some(method), Some(target)) = (status, exchange.method, exchange.target)
             && let Some(template) = self.templates.find(&method, &target)
         {
             self.reached.insert((method.into(), template.to_string()));
         }
+    }
+
+    pub fn shut_out(&self) -> Option<ShutOut> {
+        self.watch.verdict(self.seconds)
     }
 
     pub fn has_no_success(&self) -> bool {
@@ -147,7 +157,7 @@ mod tests {
     #[test]
     fn a_line_counts_once_it_is_whole() {
         let schema = br#"{"paths": {"/a/{id}": {"get": {}, "put": {}, "parameters": []}}}"#;
-        let mut tally = Tally::new(schema);
+        let mut tally = Tally::new(schema, Timestamp::UNIX_EPOCH);
         let exchange = |(method, outcome)| {
             format!(
                 r#"{{"format":1,"time":"1970-01-01T00:00:01Z","method":"{method}","target":"/v1/a/7?b","latency":0,{outcome}}}"#

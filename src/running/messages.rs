@@ -94,6 +94,8 @@ fn doubts(metadata: &Metadata, tally: Option<&Tally>) -> Vec<String> {
     let (record, mut doubts) = (&metadata.record, Vec::new());
     if record.relayed_requests == Some(0) {
         doubts.push("no request was made; see fuzzer/stdout.txt".into());
+    } else if let Some(shut_out) = tally.and_then(Tally::shut_out) {
+        doubts.push(format!("the fuzzer was shut out: {shut_out}"));
     } else if tally.is_some_and(Tally::has_no_success) {
         doubts.push("no request succeeded; see traffic.jsonl".into());
     }

@@ -55,6 +55,7 @@ fn a_suite_says_at_once_that_a_fuzzer_shut_itself_out() {
     let until_the_second = said.split("warning: out/tool-vault-2").next().unwrap();
     for words in [
         "/s, 2% 2xx, 98% 4xx, 0/2 operations, 0 failed, 0 events",
+        "shut out: nearly all answers are 401 or 403 from second",
         "login request 2: the answer is 401",
         "the first run of tool on vault went badly, and the other 1 may too",
     ] {
