@@ -23,7 +23,7 @@ mod sink;
 mod suite;
 mod target;
 
-pub use catalog::{Catalog, Fuzzer, FuzzerOptions, Kind, Target, TargetInfo};
+pub use catalog::{Catalog, Fuzzer, FuzzerOptions, Kind, Target};
 pub use conditions::{Budget, Cpus, Label, Limits, Memory, Seconds};
 pub use error::Error;
 pub use run::{Run, Subject};

@@ -1,9 +1,10 @@
 //! What targets and fuzzers have in common.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
+use toml::{Table, Value};
 use wafp_formats::Name;
 
 use super::compose_file::{self, ComposeFile};
@@ -83,41 +84,46 @@ impl Entry {
     }
 }
 
-/// The keys of an entry's TOML file, each of which a variant may state again.
-pub trait Manifest: Clone {
-    fn take_variants(&mut self) -> BTreeMap<String, Self>;
-
-    /// This variant, with what it leaves out taken from `base`.
-    fn over(self, base: Self) -> Self;
-
-    fn expand(mut self, base_name: &str, document: &Document) -> Result<Vec<(Name, Self)>, Error> {
-        check_name(base_name)?;
-        let variants = self.take_variants();
-        let mut all = vec![(base_name.into(), self.clone())];
-        for (name, mut variant) in variants {
-            let objection = if name == Name::DEFAULT_VARIANT {
-                "the keys at the top of the file are the variant Default"
-            } else if check_name(&name).is_err() {
-                "a variant's name is made of letters, digits, `_`, `-` and `.`"
-            } else if !variant.take_variants().is_empty() {
-                "a variant cannot have variants"
-            } else {
-                all.push((format!("{base_name}:{name}")[..].into(), variant.over(self.clone())));
-                continue;
-            };
-            return Err(document.mistake(&name, objection));
+/// Each variant of an entry's TOML file, with the keys that it leaves out taken from the top.
+pub fn variants<T: DeserializeOwned>(
+    base: &str,
+    document: &Document,
+) -> Result<Vec<(Name, T)>, Error> {
+    check_name(base)?;
+    // This finds a mistake in any variant too, while its line is still known.
+    let mut all = vec![(base.into(), document.toml()?)];
+    let mut top: Table = document.toml()?;
+    let Some(Value::Table(variants)) = top.remove("variants") else { return Ok(all) };
+    for (name, keys) in variants {
+        let mistake = |message: &str| document.mistake(&name, message);
+        if name == Name::DEFAULT_VARIANT {
+            return Err(mistake("the keys at the top of the file are the variant Default"));
+        } else if check_name(&name).is_err() {
+            return Err(mistake("a variant's name is made of letters, digits, `_`, `-` and `.`"));
+        } else if keys.get("variants").is_some() {
+            return Err(mistake("a variant cannot have variants"));
         }
-        Ok(all)
+        let spec = merged(Some(top.clone().into()), keys, "").try_into();
+        all.push((format!("{base}:{name}")[..].into(), spec.map_err(|it| mistake(it.message()))?));
     }
+    Ok(all)
 }
 
-/// `base` with the keys of `variant` added or replaced.
-pub fn merged<T>(
-    mut base: BTreeMap<String, T>,
-    variant: BTreeMap<String, T>,
-) -> BTreeMap<String, T> {
-    base.extend(variant);
-    base
+/// Tables are merged key by key and `args` are added. Any other value replaces the base's.
+fn merged(base: Option<Value>, own: Value, key: &str) -> Value {
+    match (base, own) {
+        (Some(Value::Table(mut table)), Value::Table(own)) => {
+            for (key, value) in own {
+                let value = merged(table.remove(&key), value, &key);
+                table.insert(key, value);
+            }
+            table.into()
+        }
+        (Some(Value::Array(first)), Value::Array(more)) if key == "args" => {
+            [first, more].concat().into()
+        }
+        (_, own) => own,
+    }
 }
 
 pub fn check_name(name: &str) -> Result<(), Error> {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use wafp_formats::{FuzzerSettings, Name, Reader, RecordedOptions, mask_secrets};
 use wafp_relay::{Mutator, VariableError};
 
-use super::entry::{Entry, Manifest, check_name, check_references, merged};
+use super::entry::{Entry, check_name, check_references, variants};
 use super::source::{Document, Source};
 use super::template::{Template, Variables};
 use crate::raft::{Task, Tool};
@@ -87,7 +87,8 @@ struct Spec {
     untried: Option<bool>,
     needs_links: Option<bool>,
     fails_on: Option<Vec<Name>>,
-    variants: BTreeMap<String, Spec>,
+    #[serde(rename = "variants")]
+    _variants: BTreeMap<String, Spec>,
 }
 
 /// Arguments that are repeated or left out together.
@@ -116,45 +117,18 @@ impl Group {
     }
 }
 
-impl Manifest for Spec {
-    fn take_variants(&mut self) -> BTreeMap<String, Self> {
-        std::mem::take(&mut self.variants)
-    }
-
-    fn over(self, base: Self) -> Self {
-        Self {
-            format: base.format,
-            description: self.description.or(base.description),
-            compose_file: self.compose_file.or(base.compose_file),
-            env: merged(base.env, self.env),
-            version: self.version.or(base.version),
-            reader: self.reader.or(base.reader),
-            command: self.command.or(base.command),
-            args: [base.args, self.args].concat(),
-            mutation: merged(base.mutation, self.mutation),
-            ok_exit_codes: self.ok_exit_codes.or(base.ok_exit_codes),
-            internet: self.internet.or(base.internet),
-            untried: self.untried.or(base.untried),
-            needs_links: self.needs_links.or(base.needs_links),
-            fails_on: self.fails_on.or(base.fails_on),
-            variants: BTreeMap::new(),
-        }
-    }
-}
-
 impl Fuzzer {
     pub(super) fn load(name: &str, source: &Source) -> Result<Vec<Self>, Error> {
         let document = source.document(&Kind::Fuzzer.manifest())?;
-        let spec: Spec = document.toml()?;
-        document.check_format(spec.format)?;
         let variant = |(name, spec): (Name, Spec)| {
+            document.check_format(spec.format)?;
             let (compose_file, env) = (spec.compose_file.clone(), spec.env.clone());
             let entry = Entry::new(Kind::Fuzzer, name, source, compose_file, env)?;
             let fuzzer = Self { entry, spec, raft: None, options: FuzzerOptions::default() };
             fuzzer.check(&document)?;
             Ok(fuzzer)
         };
-        spec.expand(name, &document)?.into_iter().map(variant).collect()
+        variants(name, &document)?.into_iter().map(variant).collect()
     }
 
     /// `compose` is the Compose file that all such tools share.
@@ -253,8 +227,9 @@ impl Fuzzer {
 
     /// Made from the entry alone: this process's environment has no say.
     pub(crate) fn mutator(&self, seed: u32) -> Result<Option<Mutator>, VariableError> {
-        let seed = [("SEED".to_owned(), seed.to_string())].into();
-        Mutator::from_variables("", merged(seed, self.spec.mutation.clone()))
+        let mut variables = self.spec.mutation.clone();
+        variables.entry("SEED".into()).or_insert(seed.to_string());
+        Mutator::from_variables("", variables)
     }
 
     /// What the entry tells the fuzzer and the relay, for a run's record.
@@ -280,7 +255,7 @@ impl Fuzzer {
                 ("HEADER_NAME".into(), header.name().into()),
                 ("HEADER_VALUE".into(), header.value().into()),
             ];
-            merged(variables.clone(), own.into())
+            variables.clone().into_iter().chain(own).collect::<Variables>()
         };
         let per_header: Vec<_> = headers.iter().enumerate().map(with_header).collect();
         let fill = |group: &Group| {

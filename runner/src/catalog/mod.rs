@@ -20,7 +20,7 @@ use wafp_formats::{AtPath, FileError, Name};
 pub use entry::Kind;
 pub use fuzzer::{Fuzzer, FuzzerOptions};
 use source::Source;
-pub use target::{Target, TargetInfo};
+pub use target::Target;
 
 use crate::Error;
 

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use reqwest::header::HeaderName;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 use url::{Host, Url};
-use wafp_formats::{AtPath, Name};
+use wafp_formats::{AtPath, Name, RecordedTargetInfo};
 
-use super::entry::{Entry, Manifest, check_references, merged};
+use super::entry::{Entry, check_references, variants};
 use super::source::{Document, Source};
 use super::template::{Pattern, Template, Variables};
 use crate::meter::{CoverageSpec, Measurement};
@@ -46,8 +46,9 @@ pub struct Spec {
     own: Option<Vec<String>>,
     log_pattern: Option<LogPattern>,
     coverage: Option<CoverageSpec>,
-    info: TargetInfo,
-    variants: BTreeMap<String, Spec>,
+    info: RecordedTargetInfo,
+    #[serde(rename = "variants")]
+    _variants: BTreeMap<String, Spec>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -101,60 +102,6 @@ impl TryFrom<String> for LogPattern {
     }
 }
 
-/// What the report's table of targets says.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TargetInfo {
-    pub language: Option<String>,
-    pub framework: Option<String>,
-    pub schema_version: Option<String>,
-    pub schema_origin: Option<String>,
-    pub validates_input: Option<bool>,
-}
-
-impl Manifest for Spec {
-    fn take_variants(&mut self) -> BTreeMap<String, Self> {
-        std::mem::take(&mut self.variants)
-    }
-
-    fn over(self, base: Self) -> Self {
-        Self {
-            format: base.format,
-            description: self.description.or(base.description),
-            compose_file: self.compose_file.or(base.compose_file),
-            env: merged(base.env, self.env),
-            base_url: self.base_url.or(base.base_url),
-            schema: self.schema.or(base.schema),
-            exclude: self.exclude.or(base.exclude),
-            has_links: self.has_links.or(base.has_links),
-            host: self.host.or(base.host),
-            skip_ssl_verify: self.skip_ssl_verify.or(base.skip_ssl_verify),
-            ready: Ready {
-                log: self.ready.log.or(base.ready.log),
-                url: self.ready.url.or(base.ready.url),
-                timeout: self.ready.timeout.or(base.ready.timeout),
-            },
-            from_log: merged(base.from_log, self.from_log),
-            login: self.login.or(base.login),
-            headers: merged(base.headers, self.headers),
-            own: self.own.or(base.own),
-            log_pattern: self.log_pattern.or(base.log_pattern),
-            coverage: match (self.coverage, base.coverage) {
-                (Some(variant), Some(base)) => Some(variant.over(base)),
-                (variant, base) => variant.or(base),
-            },
-            info: TargetInfo {
-                language: self.info.language.or(base.info.language),
-                framework: self.info.framework.or(base.info.framework),
-                schema_version: self.info.schema_version.or(base.info.schema_version),
-                schema_origin: self.info.schema_origin.or(base.info.schema_origin),
-                validates_input: self.info.validates_input.or(base.info.validates_input),
-            },
-            variants: BTreeMap::new(),
-        }
-    }
-}
-
 impl Target {
     /// The target that any one folder describes, under the name and variant of `name`.
     pub fn from_folder(folder: &Path, name: &Name) -> Result<Self, Error> {
@@ -170,9 +117,8 @@ impl Target {
 
     pub(super) fn load(name: &str, source: &Source) -> Result<Vec<Self>, Error> {
         let document = source.document(&Kind::Target.manifest())?;
-        let spec: Spec = document.toml()?;
-        document.check_format(spec.format)?;
         let variant = |(name, spec): (Name, Spec)| {
+            document.check_format(spec.format)?;
             let required = |key: &str, value: &Option<Template>| {
                 value.clone().ok_or_else(|| document.mistake("", format!("`{key}` is missing")))
             };
@@ -190,7 +136,7 @@ impl Target {
             target.check(&document)?;
             Ok(target)
         };
-        spec.expand(name, &document)?.into_iter().map(variant).collect()
+        variants(name, &document)?.into_iter().map(variant).collect()
     }
 
     fn check(&self, document: &Document) -> Result<(), Error> {
@@ -202,6 +148,10 @@ impl Target {
         if self.parse_base_url(1).is_none() {
             let message = "base_url must be on this machine, such as http://127.0.0.1:${PORT}/";
             return Err(document.mistake(&self.base_url.0, message));
+        }
+        if let Some(key) = self.spec.info.other.keys().next() {
+            let known = "language, framework, schema_version, schema_origin and validates_input";
+            return Err(document.mistake(key, format!("`info` has no `{key}`; there are {known}")));
         }
         if self.own().iter().any(|name| name.trim().is_empty()) {
             return Err(document.mistake("own", "an empty entry of `own` would match all code"));
@@ -243,7 +193,7 @@ impl Target {
         self.spec.description.as_deref().unwrap_or_default()
     }
 
-    pub fn info(&self) -> &TargetInfo {
+    pub fn info(&self) -> &RecordedTargetInfo {
         &self.spec.info
     }
 

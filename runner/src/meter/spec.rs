@@ -38,16 +38,6 @@ pub struct Measurement {
 }
 
 impl CoverageSpec {
-    /// This variant's table, with what it leaves out taken from `base`.
-    pub fn over(self, base: Self) -> Self {
-        Self {
-            runtime: self.runtime.or(base.runtime),
-            own: self.own.or(base.own),
-            omit: self.omit.or(base.omit),
-            service: self.service.or(base.service),
-        }
-    }
-
     /// `entry_own` is the key `own` at the top of the entry.
     pub fn check(
         self,

@@ -1,14 +1,11 @@
 //! A run's `metadata.json`.
 
-use wafp_formats::{
-    Builds, Hardware, Login, Metadata, RUNNER_FORMAT, RecordedTargetInfo, RunRecord, Status,
-    Versions,
-};
+use wafp_formats::{Builds, Hardware, Login, Metadata, RUNNER_FORMAT, RunRecord, Status, Versions};
 
 use super::fuzzing::{Cut, Fuzzed};
 use super::rounds::{MAX_FALSE_STARTS, seconds_between};
 use crate::target::{Ending, Stage};
-use crate::{Error, Run, Runner, Subject, TargetInfo};
+use crate::{Error, Run, Runner, Subject};
 
 /// The exit code of a container that got SIGKILL.
 const KILLED: i32 = 137;
@@ -34,7 +31,7 @@ pub async fn begin(runner: &Runner, run: &Run) -> Result<Metadata, Error> {
     };
     let mut builds = Builds::default();
     if let Subject::Target(target, _) = &run.subject {
-        record.target_info = Some(target_info(target.info().clone()));
+        record.target_info = Some(target.info().clone());
         record.own = target.own().into();
         record.log_pattern = target.log_pattern().map(Into::into);
         builds.target = Some(runner.prepare(&target.entry).await?.build.clone());
@@ -100,17 +97,6 @@ pub fn add_results(metadata: &mut Metadata, fuzzed: Fuzzed, ending: Ending) {
     let login = |(at, error)| Login { time: seconds_between(rounds.started_at, at), error };
     record.logins = logins.into_iter().map(login).collect();
     (record.rounds, record.usage, record.unstored) = (rounds.ended, Some(usage), unstored);
-}
-
-fn target_info(info: TargetInfo) -> RecordedTargetInfo {
-    RecordedTargetInfo {
-        language: info.language,
-        framework: info.framework,
-        schema_version: info.schema_version,
-        schema_origin: info.schema_origin,
-        validates_input: info.validates_input,
-        ..RecordedTargetInfo::default()
-    }
 }
 
 fn hardware() -> Hardware {
