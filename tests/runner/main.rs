@@ -9,6 +9,7 @@ mod failures;
 mod raft;
 mod runs;
 mod scripts;
+mod services;
 mod studies;
 mod without_docker;
 #[cfg(unix)]

@@ -105,7 +105,9 @@ fn scaffolds_run_and_each_side_runs_alone() {
     let mut target = desk.start("target shop --catalog mine -o held");
     let mut lines = BufReader::new(target.stdout.take().unwrap()).lines().map(Result::unwrap);
     let [url, schema] = ["url: ", "schema: "].map(|key| lines.next().unwrap().replace(key, ""));
-    let ports = docker(&["ps", "--format={{.Ports}}", "--filter=label=wafp.owner"]);
+    // On Linux, a port that was open on all addresses would be open on this one too.
+    let other_address = url.replace("http://127.0.0.1", "127.0.0.2").replace('/', "");
+    let elsewhere = std::net::TcpStream::connect(other_address);
     let args =
         format!("fuzz tool --catalog mine --base-url {url} --schema {schema} --name shop -o run");
     let fuzzed = desk.start(&args);
@@ -113,7 +115,7 @@ fn scaffolds_run_and_each_side_runs_alone() {
     interrupt(&target);
     finish(target, 0);
     printed(fuzzed, 0);
-    assert!(ports.contains("127.0.0.1:") && !ports.contains("0.0.0.0") && !ports.contains("::"));
+    assert_eq!(elsewhere.unwrap_err().kind(), std::io::ErrorKind::ConnectionRefused);
     assert_eq!(desk.metadata("run")["target"], "shop");
     assert_eq!(desk.read("run/traffic.jsonl").lines().count(), 100);
     assert_eq!(desk.read("held/target/stdout.txt").matches("GET /share HTTP").count(), 100);

@@ -1,11 +1,12 @@
 //! The little that must be known of a Compose file in order to add to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::source::Document;
+use super::template::Variables;
 use crate::{Error, Kind};
 
 pub const DEFAULT_NAME: &str = "docker-compose.yml";
@@ -29,6 +30,20 @@ pub struct Service {
     networks: Option<Value>,
     ports: Option<Vec<Value>>,
     volumes: Option<Vec<Value>>,
+}
+
+/// The Compose file of a target that is one Dockerfile, whose container listens on `port` and gets
+/// the variables of `env`.
+pub fn of_dockerfile(port: u16, env: &Variables) -> String {
+    let ours = ["SENTRY_DSN", "WAFP_RUN_ID", "WAFP_FUZZER_ID"];
+    let names: BTreeSet<_> = env.keys().map(String::as_str).chain(ours).collect();
+    let service = json!({
+        "build": {"context": ".", "args": ["WAFP_BASE_IMAGE"]},
+        "init": true,
+        "environment": names,
+        "ports": [format!("${{PORT}}:{port}")],
+    });
+    json!({"services": {"web": service}}).to_string()
 }
 
 impl ComposeFile {
@@ -65,6 +80,11 @@ impl ComposeFile {
 
     pub fn own_networks(&self) -> impl Iterator<Item = &str> {
         not_external(&self.networks)
+    }
+
+    /// Such a network is not ours to close, and may lead anywhere.
+    pub fn has_external_network(&self) -> bool {
+        self.networks.iter().flatten().count() > self.own_networks().count()
     }
 
     pub fn own_volumes(&self) -> impl Iterator<Item = &str> {

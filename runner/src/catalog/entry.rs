@@ -46,6 +46,8 @@ pub struct Entry {
     pub source: Source,
     pub compose_name: String,
     pub compose: ComposeFile,
+    /// The text of that file, if the entry's folder does not hold it.
+    pub generated_compose: Option<String>,
     /// For Compose to put into its file.
     pub env: Variables,
     /// Sets its images apart from those of an equal entry.
@@ -63,13 +65,40 @@ impl Entry {
         env: Variables,
     ) -> Result<Self, Error> {
         let compose_name = compose_name.unwrap_or_else(|| compose_file::DEFAULT_NAME.into());
-        let compose = ComposeFile::parse(&source.document(&compose_name)?, kind)?;
+        let document = source.document(&compose_name)?;
+        Self::of_document(kind, name, source, compose_name, &document, env)
+    }
+
+    /// An entry whose folder has no Compose file. `compose` is the text of one.
+    pub fn generated(
+        kind: Kind,
+        name: Name,
+        source: &Source,
+        compose: String,
+        env: Variables,
+    ) -> Result<Self, Error> {
+        let compose_name = compose_file::DEFAULT_NAME;
+        let document = Document { path: compose_name.into(), text: compose };
+        let entry = Self::of_document(kind, name, source, compose_name.into(), &document, env)?;
+        Ok(Self { generated_compose: Some(document.text), ..entry })
+    }
+
+    fn of_document(
+        kind: Kind,
+        name: Name,
+        source: &Source,
+        compose_name: String,
+        document: &Document,
+        env: Variables,
+    ) -> Result<Self, Error> {
+        let compose = ComposeFile::parse(document, kind)?;
         Ok(Self {
             kind,
             name,
             source: source.clone(),
             compose_name,
             compose,
+            generated_compose: None,
             env,
             image_mark: None,
             tool_folder: None,

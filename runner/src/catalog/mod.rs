@@ -4,10 +4,12 @@ pub(crate) mod compose_file;
 pub(crate) mod entry;
 pub(crate) mod fuzzer;
 pub(crate) mod source;
+pub(crate) mod steps;
 pub(crate) mod target;
 pub(crate) mod template;
 #[cfg(test)]
 mod tests;
+mod wfc_auth;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -9,10 +9,14 @@ use serde_json::Value;
 use url::{Host, Url};
 use wafp_formats::{AtPath, Name, RecordedTargetInfo};
 
+use super::compose_file;
 use super::entry::{Entry, check_references, variants};
 use super::source::{Document, Source};
+use super::steps::{Command, Request};
 use super::template::{Pattern, Template, Variables};
+use super::wfc_auth::Authentication;
 use crate::meter::{CoverageSpec, Measurement};
+use crate::schema::Example;
 use crate::{Error, Kind, Seconds};
 
 /// One variant of a service to be tested.
@@ -32,6 +36,9 @@ pub struct Spec {
     format: Option<u32>,
     description: Option<String>,
     compose_file: Option<String>,
+    /// What its container listens on, if it is a Dockerfile without a Compose file.
+    port: Option<u16>,
+    internet: Option<bool>,
     env: Variables,
     base_url: Option<Template>,
     schema: Option<Template>,
@@ -41,7 +48,13 @@ pub struct Spec {
     pub skip_ssl_verify: Option<bool>,
     pub ready: Ready,
     pub from_log: BTreeMap<String, Pattern>,
-    pub login: Option<Vec<Login>>,
+    pub from_command: BTreeMap<String, Command>,
+    pub login: Option<Vec<Request>>,
+    auth: Option<String>,
+    auth_user: Option<String>,
+    pub prepare: Option<Vec<Request>>,
+    /// A parameter's name and value, or some operations and a table of those.
+    examples: BTreeMap<String, Value>,
     pub headers: BTreeMap<String, Template>,
     own: Option<Vec<String>>,
     log_pattern: Option<LogPattern>,
@@ -57,25 +70,6 @@ pub struct Ready {
     pub log: Option<Pattern>,
     pub url: Option<Template>,
     pub timeout: Option<Seconds>,
-}
-
-/// A request that is made once the target is ready, and the variables that its answer sets.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Login {
-    pub url: Template,
-    pub method: Option<String>,
-    #[serde(default)]
-    pub headers: BTreeMap<String, Template>,
-    pub json: Option<Value>,
-    pub form: Option<BTreeMap<String, Template>>,
-    /// By JSON pointer.
-    #[serde(default)]
-    pub from_json: Variables,
-    #[serde(default)]
-    pub from_header: Variables,
-    #[serde(default)]
-    pub from_body: BTreeMap<String, Pattern>,
 }
 
 /// The layout of a log's lines: a regular expression whose named groups are a line's parts.
@@ -102,6 +96,50 @@ impl TryFrom<String> for LogPattern {
     }
 }
 
+impl Spec {
+    fn entry(&self, name: Name, source: &Source, document: &Document) -> Result<Entry, Error> {
+        let (compose_name, env) = (self.compose_file.clone(), self.env.clone());
+        let has = |file| source.document(file).is_ok();
+        let has_compose_file = compose_name.is_some() || has(compose_file::DEFAULT_NAME);
+        let mistake = |message| Err(document.mistake("port", message));
+        match self.port {
+            Some(_) if has_compose_file => {
+                mistake("remove `port`: the Compose file says which port is published")
+            }
+            Some(_) if !has("Dockerfile") => mistake("`port` needs a Dockerfile beside this file"),
+            Some(port) => {
+                let compose = compose_file::of_dockerfile(port, &env);
+                Entry::generated(Kind::Target, name, source, compose, env)
+            }
+            None if !has_compose_file && has("Dockerfile") => {
+                mistake("state the `port` that the container listens on, or add docker-compose.yml")
+            }
+            None => Entry::new(Kind::Target, name, source, compose_name, env),
+        }
+    }
+
+    /// Adds the requests and headers of the file `auth`. The entry's own requests come first, since
+    /// they may make the account, and its own headers outrank the file's.
+    fn add_auth_file(&mut self, source: &Source, document: &Document) -> Result<(), Error> {
+        let Some(file) = &self.auth else {
+            return match self.auth_user {
+                Some(_) => Err(document.mistake("auth_user", "this needs a file in `auth`")),
+                None => Ok(()),
+            };
+        };
+        let user = Authentication::read(&source.document(file)?, self.auth_user.as_deref())?;
+        if !user.login.is_empty() {
+            self.login.get_or_insert_default().extend(user.login);
+        }
+        for (name, value) in user.headers {
+            if !self.headers.keys().any(|own| own.eq_ignore_ascii_case(&name)) {
+                self.headers.insert(name, value);
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Target {
     /// The target that any one folder describes, under the name and variant of `name`.
     pub fn from_folder(folder: &Path, name: &Name) -> Result<Self, Error> {
@@ -116,14 +154,28 @@ impl Target {
     }
 
     pub(super) fn load(name: &str, source: &Source) -> Result<Vec<Self>, Error> {
-        let document = source.document(&Kind::Target.manifest())?;
-        let variant = |(name, spec): (Name, Spec)| {
+        Self::of_manifest(name, source, source.document(&Kind::Target.manifest())?, None)
+    }
+
+    /// `compose` is the text of its Compose file, if that is made for it.
+    pub(crate) fn of_manifest(
+        name: &str,
+        source: &Source,
+        document: Document,
+        compose: Option<&str>,
+    ) -> Result<Vec<Self>, Error> {
+        let variant = |(name, mut spec): (Name, Spec)| {
             document.check_format(spec.format)?;
+            spec.add_auth_file(source, &document)?;
             let required = |key: &str, value: &Option<Template>| {
                 value.clone().ok_or_else(|| document.mistake("", format!("`{key}` is missing")))
             };
-            let (compose_file, env) = (spec.compose_file.clone(), spec.env.clone());
-            let entry = Entry::new(Kind::Target, name, source, compose_file, env)?;
+            let entry = match compose {
+                Some(text) => {
+                    Entry::generated(Kind::Target, name, source, text.into(), spec.env.clone())?
+                }
+                None => spec.entry(name, source, &document)?,
+            };
             let own = spec.own.as_deref().unwrap_or_default();
             let coverage = spec.coverage.clone().map(|it| it.check(own, &entry, &document));
             let target = Self {
@@ -140,10 +192,9 @@ impl Target {
     }
 
     fn check(&self, document: &Document) -> Result<(), Error> {
-        let Spec { host, ready, from_log, login, headers, .. } = &self.spec;
-        let mut known = vec!["PORT"];
+        let Spec { host, ready, .. } = &self.spec;
         for template in [&self.base_url, &self.schema].into_iter().chain(host).chain(&ready.url) {
-            check_references(document, template, &known)?;
+            check_references(document, template, &["PORT"])?;
         }
         if self.parse_base_url(1).is_none() {
             let message = "base_url must be on this machine, such as http://127.0.0.1:${PORT}/";
@@ -157,32 +208,82 @@ impl Target {
             return Err(document.mistake("own", "an empty entry of `own` would match all code"));
         }
         let schema = &self.schema.0;
-        if !schema.contains("://") && self.entry.source.document(schema).is_err() {
+        let is_elsewhere = schema.contains("://") || self.schema_in_container().is_some();
+        if !is_elsewhere && self.entry.source.document(schema).is_err() {
             return Err(document.mistake(schema, "schema is no URL, and no text file of the entry"));
         }
         let file = self.entry.source.document(schema).ok();
         let exclude = self.spec.exclude.as_deref().unwrap_or_default();
         crate::schema::check_exclusions(exclude, file.as_ref().map(|file| file.text.as_str()))
             .map_err(|cause| document.mistake("exclude", cause))?;
-        known.extend(from_log.keys().map(String::as_str));
-        for step in login.iter().flatten() {
-            step.templates()
-                .iter()
-                .try_for_each(|used| check_references(document, used, &known))?;
-            if step.json.is_some() && step.form.is_some() {
-                return Err(document.mistake("form", "a request has `json` or `form`, not both"));
+        self.check_commands(document)?;
+        self.check_requests(document)
+    }
+
+    fn check_commands(&self, document: &Document) -> Result<(), Error> {
+        for (name, command) in &self.spec.from_command {
+            if command.run.is_empty() {
+                return Err(document.mistake("run", "`run` needs a program"));
             }
-            if let Some(path) = step.from_json.values().find(|path| !path.starts_with('/')) {
-                return Err(document.mistake("from_json", format!("write the pointer /{path}")));
+            if self.spec.from_log.contains_key(name) {
+                return Err(document.mistake(name, "both `from_log` and `from_command` set this"));
             }
-            let set = step.from_json.keys().chain(step.from_header.keys());
-            known.extend(set.chain(step.from_body.keys()).map(String::as_str));
+            let services = &self.entry.compose.services;
+            if let Some(service) = command.service.as_ref().filter(|it| !services.contains_key(*it))
+            {
+                return Err(document.mistake(service, format!("there is no service `{service}`")));
+            }
+            command.run.iter().try_for_each(|word| check_references(document, word, &["PORT"]))?;
         }
-        headers.iter().try_for_each(|(name, value)| {
+        Ok(())
+    }
+
+    /// Follows the handshake, in which each step may use the variables that earlier ones have set.
+    fn check_requests(&self, document: &Document) -> Result<(), Error> {
+        let Spec { from_log, from_command, login, headers, prepare, .. } = &self.spec;
+        let mut known = vec!["PORT"];
+        known.extend(from_log.keys().chain(from_command.keys()).map(String::as_str));
+        login.iter().flatten().try_for_each(|request| request.check(document, &mut known))?;
+        for (name, value) in headers {
             HeaderName::try_from(name)
                 .map_err(|_| document.mistake(name, "this cannot be a header's name"))?;
-            check_references(document, value, &known)
-        })
+            check_references(document, value, &known)?;
+        }
+        prepare.iter().flatten().try_for_each(|request| request.check(document, &mut known))?;
+        for example in self.examples() {
+            check_references(document, &Template(example.value.to_string()), &known)?;
+        }
+        Ok(())
+    }
+
+    /// With their variables still to be filled in. Those for all operations come first.
+    pub(crate) fn examples(&self) -> Vec<Example> {
+        let mut examples = Vec::new();
+        for (key, value) in &self.spec.examples {
+            let example = |operations, (parameter, value): (&String, &Value)| Example {
+                operations,
+                parameter: parameter.clone(),
+                value: value.clone(),
+            };
+            match value.as_object() {
+                Some(table) => {
+                    examples.extend(table.iter().map(|it| example(Some(key.clone()), it)))
+                }
+                None => examples.push(example(None, (key, value))),
+            }
+        }
+        examples.sort_by_key(|example| example.operations.is_some());
+        examples
+    }
+
+    /// Whether its entry asks for a route out.
+    pub(crate) fn has_internet(&self) -> bool {
+        self.spec.internet == Some(true) || self.entry.compose.has_external_network()
+    }
+
+    /// The schema's path, if it is a file in the container.
+    pub(crate) fn schema_in_container(&self) -> Option<&str> {
+        self.schema.0.strip_prefix("container:")
     }
 
     pub fn name(&self) -> &Name {
@@ -246,17 +347,6 @@ pub fn on_loopback(mut url: Url) -> Option<Url> {
     (is_local && matches!(url.scheme(), "http" | "https")).then_some(url)
 }
 
-impl Login {
-    pub fn templates(&self) -> Vec<Template> {
-        let mut all = vec![self.url.clone()];
-        all.extend(
-            self.headers.values().chain(self.form.iter().flat_map(BTreeMap::values)).cloned(),
-        );
-        all.extend(self.json.iter().map(|json| Template(json.to_string())));
-        all
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -271,13 +361,19 @@ mod tests {
     }
 
     #[test]
-    fn a_mistake_about_the_services_code_or_log_is_named_with_its_line() {
+    fn a_mistake_is_named_with_its_line() {
         for (line, cause) in [
             ("own = 'shop'", "expected a sequence"),
             ("own = ['']", "would match all code"),
             ("log_pattern = '(?<level>'", "unclosed group"),
             ("log_pattern = '(?<lvl>.*)'", "no part `lvl`; there are time, level,"),
             ("log_pattern = '(.*)'", "name a line's parts"),
+            ("port = 80", "the Compose file says which port"),
+            ("auth_user = 'a'", "needs a file in `auth`"),
+            ("from_command.A = { run = [] }", "needs a program"),
+            ("from_command.A = { run = ['a'], service = 'db' }", "no service `db`"),
+            ("examples = { id = '${ID}' }", "${ID} is not known here"),
+            ("prepare = [{ url = '/', body = '', json = 1 }]", "has no `json` or `form`"),
             ("coverage = { own = ['shop'] }", "needs a `runtime`"),
             ("coverage = { runtime = 'java' }", "expected one of `python`, `jvm`"),
             ("coverage = { runtime = 'node' }", "needs `own`"),

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde::Deserialize;
+use serde_json::Value;
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -16,6 +17,11 @@ static REFERENCE: LazyLock<Regex> =
 pub struct Template(pub String);
 
 impl Template {
+    /// One that stands for exactly this text.
+    pub fn literal(text: &str) -> Self {
+        Self(text.replace('$', "$$"))
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         REFERENCE.captures_iter(&self.0).filter_map(|found| Some(found.get(1)?.as_str()))
     }
@@ -27,6 +33,17 @@ impl Template {
             None => "$".to_owned(),
         };
         REFERENCE.replace_all(&self.0, value).into_owned()
+    }
+}
+
+/// `json` with the variables filled into each of its strings.
+pub fn fill_json(json: &Value, variables: &Variables) -> Value {
+    let fill = |json| fill_json(json, variables);
+    match json {
+        Value::String(text) => Template(text.clone()).fill(variables).into(),
+        Value::Array(items) => items.iter().map(fill).collect(),
+        Value::Object(fields) => fields.iter().map(|(key, it)| (key.clone(), fill(it))).collect(),
+        other => other.clone(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the engine says of a container.
 
 use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -52,6 +53,13 @@ struct HostConfig {
 #[serde(rename_all = "PascalCase")]
 struct NetworkSettings {
     ports: Ports,
+    networks: Option<BTreeMap<String, Attachment>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Attachment {
+    #[serde(rename = "IPAddress")]
+    address: String,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -135,10 +143,31 @@ impl Container {
             .any(|binding| binding.host_port.parse() == Ok(port))
     }
 
+    /// The TCP ports that its Compose file publishes: each one's place on loopback, and its number
+    /// in the container.
+    pub fn tcp_ports(&self) -> Vec<(SocketAddr, u16)> {
+        let mut all = Vec::new();
+        for (inner, bindings) in self.host_config.port_bindings.iter().flatten() {
+            let Ok(inner) = inner.trim_end_matches("/tcp").parse() else { continue };
+            for binding in bindings.iter().flatten() {
+                let Ok(outer) = binding.host_port.parse() else { continue };
+                let address = binding.host_ip.parse().ok().filter(IpAddr::is_loopback);
+                all.push(((address.unwrap_or(Ipv4Addr::LOCALHOST.into()), outer).into(), inner));
+            }
+        }
+        all
+    }
+
+    /// On any of its networks. It has none while it is not running.
+    pub fn address(&self) -> Option<Ipv4Addr> {
+        let mut networks = self.network_settings.networks.iter().flat_map(BTreeMap::values);
+        networks.find_map(|network| network.address.parse().ok())
+    }
+
     /// An address beyond loopback on which it has a port.
     pub fn exposed_on(&self) -> Option<&str> {
         bindings(&self.network_settings.ports)
             .map(|binding| binding.host_ip.as_str())
-            .find(|address| !address.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()))
+            .find(|address| !address.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()))
     }
 }

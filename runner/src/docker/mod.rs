@@ -4,6 +4,7 @@
 mod cli;
 mod container;
 mod engine;
+mod forward;
 mod images;
 mod logs;
 mod network;
@@ -15,6 +16,7 @@ mod usage;
 pub use cli::{Compose, docker, share};
 pub use container::Container;
 pub use engine::version;
+pub use forward::Forwarder;
 pub use images::Prepared;
 pub use logs::{Follower, Seen};
 pub use network::{Route, listen};

@@ -90,6 +90,13 @@ impl<'a> Stack<'a> {
         overlay
     }
 
+    /// Takes the route out from the networks that the entry's Compose file adds.
+    pub fn close_own_networks(overlay: &mut Value, prepared: &Prepared) {
+        for name in prepared.entry.compose.own_networks() {
+            overlay["networks"][name]["internal"] = json!(true);
+        }
+    }
+
     /// Docker may give every container the machine's proxy, which can reach neither this process
     /// nor the stack's own services.
     pub fn bypass_proxy(overlay: &mut Value, prepared: &Prepared, gateway: Ipv4Addr) {
@@ -128,10 +135,15 @@ impl<'a> Stack<'a> {
         let mut command = self.runner.compose.command();
         command.current_dir(&prepared.folder).envs(&prepared.entry.env).envs(env);
         command.args(["--ansi=never", "--project-name", &self.name]);
-        command
-            .args(["--file", &prepared.entry.compose_name, "--file"])
-            .arg(overlay_file)
-            .args(args);
+        match &prepared.entry.generated_compose {
+            None => command.args(["--file", &prepared.entry.compose_name]),
+            Some(text) => {
+                let file = self.scratch().join(&prepared.entry.compose_name);
+                fs::write(&file, text).at(&file)?;
+                command.arg("--project-directory").arg(&prepared.folder).arg("--file").arg(file)
+            }
+        };
+        command.arg("--file").arg(overlay_file).args(args);
         let shown_as = format!("compose {} of {}", args[0], prepared.entry.name);
         let patience = if matches!(args[0], "build" | "pull") { BUILD_PATIENCE } else { PATIENCE };
         self.making(output(command, shown_as, patience)).await

@@ -129,16 +129,16 @@ async fn start_target(
     run: &Run,
     stage: Option<&mut Stage<'_>>,
 ) -> Result<(Endpoint, Schema), Error> {
-    let (mut endpoint, exclude) = match &run.subject {
-        Subject::Service(_, endpoint) => ((**endpoint).clone(), None),
+    let (mut endpoint, exclude, examples) = match &run.subject {
+        Subject::Service(_, endpoint) => ((**endpoint).clone(), None, Vec::new()),
         Subject::Target(target, _) => {
             let stage = stage.expect("a target has a stage");
             let endpoint = stage.start(run.limits, Some(run.fuzzer.name())).await?;
-            (endpoint, target.spec.exclude.as_deref())
+            (endpoint, target.spec.exclude.as_deref(), stage.examples.clone())
         }
     };
     endpoint.add_headers(&run.headers);
-    let schema = Schema::load(&endpoint, exclude.unwrap_or_default()).await?;
+    let schema = Schema::load(&endpoint, exclude.unwrap_or_default(), &examples).await?;
     Ok((endpoint, schema))
 }
 

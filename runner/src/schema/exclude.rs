@@ -11,14 +11,14 @@ use super::node::{Node, Object};
 static PARAMETER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\\?\{([^\d{}\\][^{}\\]*)\\?\}").expect("a valid pattern"));
 
-/// One entry of `exclude`. If it is the name of a path or an operation of the schema, it stands for
-/// that alone. Otherwise it is a regular expression, which is looked for in `METHOD /path`.
-pub struct Exclusion<'a> {
+/// Picks operations for `exclude` or `examples`. If it is the name of a path or an operation, it
+/// stands for that alone. Otherwise it is a regular expression, looked for in `METHOD /path`.
+pub struct Selector<'a> {
     text: &'a str,
     pattern: Regex,
 }
 
-impl<'a> Exclusion<'a> {
+impl<'a> Selector<'a> {
     pub fn new(text: &'a str) -> Result<Self, String> {
         if let Some((word, _)) = text.split_once(" /")
             && !word.is_empty()
@@ -48,7 +48,7 @@ impl<'a> Exclusion<'a> {
         }
     }
 
-    fn select<'o>(&self, operations: &'o [Operation]) -> Vec<&'o Operation> {
+    pub fn select<'o>(&self, operations: &'o [Operation]) -> Vec<&'o Operation> {
         let named = Vec::from_iter(operations.iter().filter(|operation| self.names(operation)));
         if !named.is_empty() {
             return named;
@@ -60,12 +60,12 @@ impl<'a> Exclusion<'a> {
     }
 }
 
-struct Operation {
-    method: String,
-    path: String,
+pub struct Operation {
+    pub method: String,
+    pub path: String,
 }
 
-fn operations(paths: &Object) -> Vec<Operation> {
+pub fn operations(paths: &Object) -> Vec<Operation> {
     let mut operations = Vec::new();
     for (path, item) in paths {
         let methods = METHODS.into_iter().filter(|method| item.get(method).is_some());
@@ -80,7 +80,7 @@ pub fn apply(entries: &[String], paths: &mut Object) -> Result<(), String> {
     // Each entry is matched against the whole schema, so entries may overlap.
     let all = operations(paths);
     for entry in entries {
-        let selected = Exclusion::new(entry)?.select(&all);
+        let selected = Selector::new(entry)?.select(&all);
         if selected.is_empty() && paths.shift_remove(entry).is_none() {
             return Err(format!("it has no `{entry}` to exclude"));
         }

@@ -3,6 +3,7 @@
 mod bases;
 mod bundle;
 mod documents;
+mod examples;
 mod exclude;
 mod node;
 #[cfg(test)]
@@ -14,7 +15,8 @@ use wafp_formats::METHODS;
 
 use crate::{Endpoint, Error};
 use documents::Documents;
-use exclude::Exclusion;
+pub use examples::Example;
+use exclude::Selector;
 use node::{Node, Object};
 
 #[derive(Debug)]
@@ -24,12 +26,21 @@ pub struct Schema {
 }
 
 impl Schema {
-    pub async fn load(endpoint: &Endpoint, exclude: &[String]) -> Result<Self, Error> {
+    pub async fn load(
+        endpoint: &Endpoint,
+        exclude: &[String],
+        examples: &[Example],
+    ) -> Result<Self, Error> {
         let location = wafp_formats::mask_secrets(&endpoint.schema).into();
-        Self::prepare(endpoint, exclude).await.map_err(|cause| Error::Schema { location, cause })
+        let prepared = Self::prepare(endpoint, exclude, examples).await;
+        prepared.map_err(|cause| Error::Schema { location, cause })
     }
 
-    async fn prepare(endpoint: &Endpoint, exclude: &[String]) -> Result<Self, String> {
+    async fn prepare(
+        endpoint: &Endpoint,
+        exclude: &[String],
+        examples: &[Example],
+    ) -> Result<Self, String> {
         let (documents, schema) = Documents::open(endpoint).await?;
         if schema.get("swagger").is_none() && schema.get("openapi").is_none() {
             return Err("it is neither Swagger 2 nor OpenAPI 3".into());
@@ -37,6 +48,7 @@ impl Schema {
         let mut schema = bundle::bundle(schema, documents).await?;
         let paths = schema.section("paths").and_then(Node::object_mut);
         exclude::apply(exclude, paths.ok_or("its `paths` is not an object")?)?;
+        examples::apply(examples, &mut schema)?;
         let usual_base = endpoint.base_url.path().trim_end_matches('/');
         let shared_base = bases::fold_into_paths(&mut schema, usual_base);
         schema.for_each_object(&mut drop_infinite_bounds);
@@ -82,7 +94,7 @@ impl Schema {
 /// Finds the mistakes in a target's `exclude` that show without starting it. `file` is the text of
 /// its schema, if that is a file of the entry.
 pub fn check_exclusions(entries: &[String], file: Option<&str>) -> Result<(), String> {
-    entries.iter().try_for_each(|entry| Exclusion::new(entry).map(drop))?;
+    entries.iter().try_for_each(|entry| Selector::new(entry).map(drop))?;
     let file = file.filter(|_| !entries.is_empty());
     let schema = file.and_then(|text| Node::parse(text.as_bytes()).ok());
     let Some(paths) = schema.as_ref().and_then(|it| it.get("paths")?.object()) else {

@@ -23,7 +23,7 @@ async fn load(files: &[(&str, &str)], exclude: &[&str]) -> Result<Schema, String
     }
     let schema = folder.path().join(files[0].0).display().to_string();
     let exclude = Vec::from_iter(exclude.iter().map(|entry| entry.to_string()));
-    Schema::prepare(&endpoint(schema, "http://127.0.0.1:8/v1/"), &exclude).await
+    Schema::prepare(&endpoint(schema, "http://127.0.0.1:8/v1/"), &exclude, &[]).await
 }
 
 fn aimed(schema: Schema) -> String {
@@ -169,12 +169,12 @@ async fn a_served_schema_has_its_files_fetched_once_with_credentials_and_none_fr
     let mut endpoint = endpoint(format!("{origin}/doc/api"), &origin);
     endpoint.headers.push("X-Key: k".parse().unwrap());
 
-    let schema = aimed(Schema::prepare(&endpoint, &[]).await.unwrap());
+    let schema = aimed(Schema::prepare(&endpoint, &[], &[]).await.unwrap());
     assert_eq!(operations(&serde_json::from_str(&schema).unwrap()), ["get /a", "get /b"]);
     assert_eq!(*asked.lock().unwrap(), ["/doc/api", "/doc/item"]);
 
     endpoint.schema = format!("{origin}/local");
-    assert!(Schema::prepare(&endpoint, &[]).await.unwrap_err().contains("leads away"));
+    assert!(Schema::prepare(&endpoint, &[], &[]).await.unwrap_err().contains("leads away"));
 }
 
 #[tokio::test]

@@ -22,7 +22,7 @@ pub struct Access {
     pub endpoint: Endpoint,
     /// When it logged in again, and why that failed if it did.
     pub logins: Vec<(Timestamp, Option<String>)>,
-    /// The values that the credentials have had.
+    /// The values that the credentials have had, and other headers' values that look like a token.
     pub secrets: Vec<String>,
     client: Client,
     /// How to log in again, and where the relay finds the result.
@@ -46,7 +46,7 @@ impl Access {
         let for_relay = Credentials::new(credentials.iter().map(|it| (it.name(), it.value())));
         let mut access = Self {
             logins: Vec::new(),
-            secrets: credentials.iter().map(|header| header.value().into()).collect(),
+            secrets: secrets_among(&endpoint.headers, &credentials),
             client: client.map_err(Error::Relay)?,
             renewal: login
                 .filter(|_| !credentials.is_empty())
@@ -61,7 +61,7 @@ impl Access {
         if access.endpoint.host.is_none() {
             access.choose_host(secured.first().or(open.first()), relay).await;
         }
-        if access.secrets.is_empty() {
+        if credentials.is_empty() {
             return Ok(access);
         }
         if let Some((url, status)) = access.find_witness(&secured).await {
@@ -183,6 +183,18 @@ fn credentials_among(headers: &[Header], schema: &Value, login: Option<&Handshak
     headers.iter().filter(|it| is_secret(it.name()) || is_listed(it.name())).cloned().collect()
 }
 
+/// What must not be stored. A key may be in a header whose name does not give it away.
+fn secrets_among(headers: &[Header], credentials: &[Header]) -> Vec<String> {
+    let looks_like_token = |value: &str| {
+        let has_letter = value.contains(|c: char| c.is_ascii_alphabetic());
+        let has_digit = value.contains(|c: char| c.is_ascii_digit());
+        has_letter && has_digit && !value.contains('/')
+    };
+    let secret =
+        headers.iter().filter(|it| credentials.contains(it) || looks_like_token(it.value()));
+    secret.map(|header| header.value().into()).collect()
+}
+
 /// A URL for each GET operation that the schema marks as secured, and for each other one. Those
 /// without parameters in their path come first.
 fn readable_urls(schema: &Value, base_url: &Url) -> (Vec<Url>, Vec<Url>) {
@@ -206,4 +218,18 @@ fn readable_urls(schema: &Value, base_url: &Url) -> (Vec<Url>, Vec<Url>) {
         }
     }
     (secured, open)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_is_a_secret_under_any_name() {
+        let lines =
+            ["Authorization: letmein", "X-Shop: k3y0f5hop", "Accept: text/x-v2", "X-Mode: testing"];
+        let headers = lines.map(|line| line.parse::<Header>().unwrap());
+        let credentials = credentials_among(&headers, &Value::Null, None);
+        assert_eq!(secrets_among(&headers, &credentials), ["letmein", "k3y0f5hop"]);
+    }
 }

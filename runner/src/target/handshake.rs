@@ -1,5 +1,6 @@
-//! From a target that was started to one that can be tested: readiness, logins, headers.
+//! From a target that was started to one that can be tested: readiness, logins, headers, data.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use reqwest::header::CONTENT_TYPE;
@@ -8,9 +9,11 @@ use serde_json::Value;
 use tokio::sync::watch;
 use url::{Url, form_urlencoded};
 
-use crate::catalog::target::{Login, on_loopback};
-use crate::catalog::template::{Pattern, Template, Variables};
-use crate::docker::Seen;
+use crate::catalog::steps::{Command, Request};
+use crate::catalog::target::on_loopback;
+use crate::catalog::template::{Pattern, Template, Variables, fill_json};
+use crate::docker::{Container, Seen, docker};
+use crate::schema::Example;
 use crate::{Endpoint, Header, Target, http};
 
 /// The readiness pattern's name among those for variables, none of which can have it.
@@ -29,17 +32,31 @@ pub struct Handshake {
     pub endpoint: Endpoint,
     pub variables: Variables,
     pub seen: watch::Receiver<Seen>,
+    /// Those that serve the base URL come first.
+    pub containers: Vec<Container>,
+    /// The variables of `from_command` whose command has run for the current login.
+    pub commands_run: BTreeSet<String>,
     /// What is missing, should the time be up now.
     pub waiting_for: String,
 }
 
 impl Handshake {
-    pub async fn perform(&mut self) -> Result<(), String> {
+    /// Returns the entry's examples, with the ids that its prepared data got.
+    pub async fn perform(&mut self) -> Result<Vec<Example>, String> {
         if let Some(pattern) = self.target.spec.ready.log.clone() {
             self.logged_value(READY, &pattern).await?;
         }
         self.probe(&self.client()?).await?;
-        self.log_in(false).await
+        self.log_in(false).await?;
+        for (number, step) in (1..).zip(self.target.spec.prepare.clone().unwrap_or_default()) {
+            self.send(&step).await.map_err(|it| format!("prepare request {number}: {it}"))?;
+        }
+        let mut examples = self.target.examples();
+        for example in &mut examples {
+            self.await_variables(&Template(example.value.to_string())).await?;
+            example.value = fill_json(&example.value, &self.variables);
+        }
+        Ok(examples)
     }
 
     /// Makes the login requests, and the headers from their answers. `again` goes on past a request
@@ -47,6 +64,7 @@ impl Handshake {
     pub async fn log_in(&mut self, again: bool) -> Result<(), String> {
         let mut result = Ok(());
         self.endpoint.headers.clear();
+        self.commands_run.clear();
         for (number, step) in (1..).zip(self.target.spec.login.clone().unwrap_or_default()) {
             match self.send(&step).await.map_err(|it| format!("login request {number}: {it}")) {
                 Err(failure) if again => result = Err(failure),
@@ -70,11 +88,34 @@ impl Handshake {
         Ok(seen.map_err(|_| self.waiting_for.clone())?.values[name].clone())
     }
 
-    /// A value in the log is awaited only when it is needed, since a login may be what causes it.
+    async fn printed_value(&mut self, name: &str, command: &Command) -> Result<String, String> {
+        self.waiting_for = format!("the command for {name} has not ended");
+        let is_meant = |it: &&Container| command.service.as_ref().is_none_or(|s| s == it.service());
+        let container = self.containers.iter().find(is_meant);
+        let container = container.ok_or(format!("the command for {name} has no container"))?;
+        let words: Vec<_> = command.run.iter().map(|word| word.fill(&self.variables)).collect();
+        let mut args = vec!["exec", &container.id];
+        args.extend(words.iter().map(String::as_str));
+        let printed = docker(&args).await.map_err(|it| format!("the command for {name}: {it}"))?;
+        let value = match &command.pattern {
+            Some(pattern) => pattern.find(printed.as_bytes()),
+            None => Some(printed),
+        };
+        value.filter(|it| !it.is_empty()).ok_or(format!("the command for {name} printed no value"))
+    }
+
+    /// A value from the log or a command is taken only when it is needed, since a login request may
+    /// be what brings it about.
     async fn await_variables(&mut self, template: &Template) -> Result<(), String> {
         for name in template.names() {
             if let Some(pattern) = self.target.spec.from_log.get(name).cloned() {
                 let value = self.logged_value(name, &pattern).await?;
+                self.variables.insert(name.into(), value);
+            }
+            if let Some(command) = self.target.spec.from_command.get(name).cloned()
+                && self.commands_run.insert(name.into())
+            {
+                let value = self.printed_value(name, &command).await?;
                 self.variables.insert(name.into(), value);
             }
         }
@@ -111,31 +152,31 @@ impl Handshake {
         }
     }
 
-    async fn send(&mut self, step: &Login) -> Result<(), String> {
+    async fn send(&mut self, step: &Request) -> Result<(), String> {
         for template in step.templates() {
             self.await_variables(&template).await?;
         }
-        self.waiting_for = format!("the login request to `{}` has no answer", step.url.0);
+        self.waiting_for = format!("the request to `{}` has no answer", step.url.0);
         let variables = &self.variables;
         let body = match (&step.json, &step.form) {
-            (Some(json), _) => Some(("application/json", filled(json, variables).to_string())),
+            (Some(json), _) => Some(("application/json", fill_json(json, variables).to_string())),
             (_, Some(form)) => {
                 let pairs = form.iter().map(|(name, value)| (name, value.fill(variables)));
                 let form =
                     form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
                 Some(("application/x-www-form-urlencoded", form))
             }
-            _ => None,
+            _ => step.body.as_ref().map(|body| ("text/plain", body.fill(variables))),
         };
         let method = step.method.as_deref().unwrap_or(if body.is_some() { "POST" } else { "GET" });
         let method: Method = method.to_uppercase().parse().map_err(|_| "that is no method")?;
-        let mut request =
-            self.endpoint.authorize(self.client()?.request(method, self.url(&step.url)?));
+        let mut endpoint = self.endpoint.clone();
         for (name, value) in &step.headers {
-            request = request.header(name, value.fill(variables));
+            endpoint.add_headers(&[Header::new(name, &value.fill(variables))?]);
         }
+        let mut request = endpoint.authorize(self.client()?.request(method, self.url(&step.url)?));
         if let Some((content_type, body)) = body {
-            if !step.headers.keys().any(|name| name.eq_ignore_ascii_case("content-type")) {
+            if !endpoint.headers.iter().any(|it| it.name().eq_ignore_ascii_case("content-type")) {
                 request = request.header(CONTENT_TYPE, content_type);
             }
             request = request.body(body);
@@ -147,7 +188,11 @@ impl Handshake {
         self.keep_values(step, answer).await
     }
 
-    async fn keep_values(&mut self, step: &Login, answer: reqwest::Response) -> Result<(), String> {
+    async fn keep_values(
+        &mut self,
+        step: &Request,
+        answer: reqwest::Response,
+    ) -> Result<(), String> {
         let mut keep = |name: &String, value: Option<String>| {
             let value = value.filter(|value| !value.is_empty());
             self.variables.insert(name.clone(), value.ok_or(format!("the answer has no {name}"))?);
@@ -176,16 +221,5 @@ impl Handshake {
             keep(name, value.map(|value| value.as_str().map_or(value.to_string(), String::from)))?;
         }
         step.from_body.iter().try_for_each(|(name, pattern)| keep(name, pattern.find(&body)))
-    }
-}
-
-fn filled(json: &Value, variables: &Variables) -> Value {
-    match json {
-        Value::String(text) => Template(text.clone()).fill(variables).into(),
-        Value::Array(items) => items.iter().map(|item| filled(item, variables)).collect(),
-        Value::Object(fields) => {
-            fields.iter().map(|(key, value)| (key.clone(), filled(value, variables))).collect()
-        }
-        other => other.clone(),
     }
 }

@@ -1,5 +1,6 @@
 //! A target's containers, from their start to their removal.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
@@ -12,8 +13,9 @@ use wafp_formats::{AtPath, EventCounts, Name, layout};
 
 use super::handshake::{self, Handshake};
 use crate::catalog::target::{on_loopback, port_variable};
-use crate::docker::{Container, Follower, Prepared, Route, Seen, Stack, listen};
+use crate::docker::{Container, Follower, Forwarder, Prepared, Route, Seen, Stack, docker, listen};
 use crate::meter::{Launch, Meter};
+use crate::schema::Example;
 use crate::sink::Sink;
 use crate::{Endpoint, Error, Kind, Limits, Runner, Seconds, Target, TargetOptions};
 
@@ -33,9 +35,12 @@ pub struct Stage<'a> {
     early_exits: usize,
     /// Kept if it can log in again.
     pub login: Option<Handshake>,
+    /// For the schema's parameters, once the target is ready.
+    pub examples: Vec<Example>,
     /// Only a run has one.
     pub meter: Option<Meter>,
     follower: Option<Follower>,
+    forwarders: Vec<Forwarder>,
     sink: Option<Sink>,
     reservation: Option<(TcpSocket, u16)>,
 }
@@ -67,7 +72,9 @@ impl<'a> Stage<'a> {
             front: Vec::new(),
             early_exits: 0,
             login: None,
+            examples: Vec::new(),
             meter: None,
+            forwarders: Vec::new(),
             follower: None,
             sink: None,
             reservation: None,
@@ -86,7 +93,10 @@ impl<'a> Stage<'a> {
         let runner = self.stack.runner;
         let port = self.reservation.insert(reserve_port(self.options.port)?).1;
         let prepared = runner.prepare(&self.target.entry).await?;
-        let gateway = self.stack.create_network(Route::Open).await?;
+        // A fuzzed service can be made to call any URL. But its SDK must reach a Sentry server.
+        let is_open = self.target.has_internet() || self.options.sentry_dsn.is_some();
+        let route = if is_open { Route::Open } else { Route::Internal };
+        let gateway = self.stack.create_network(route).await?;
         let mut env = port_variable(port);
         let dsn = match &self.options.sentry_dsn {
             Some(dsn) => dsn,
@@ -104,6 +114,9 @@ impl<'a> Stage<'a> {
         let patience = self.target.spec.ready.timeout.unwrap_or(READY_TIMEOUT);
         let mut overlay = self.stack.overlay(&prepared, limits);
         Stack::bypass_proxy(&mut overlay, &prepared, gateway);
+        if route == Route::Internal {
+            Stack::close_own_networks(&mut overlay, &prepared);
+        }
         let endpoint = self.endpoint(&prepared, port);
         let front_port = endpoint.base_url.port_or_known_default().unwrap_or(port);
         if fuzzer.is_some() {
@@ -113,6 +126,11 @@ impl<'a> Stage<'a> {
         let up = self.stack.compose(&prepared, &overlay, &env, &["up", "--detach", "--no-build"]);
         let up = timeout(patience.duration(), up).await;
         self.watch(front_port).await?;
+        if route == Route::Internal {
+            for container in &self.containers {
+                self.forwarders.extend(Forwarder::for_ports_of(container).await?);
+            }
+        }
         match up {
             Ok(Ok(_)) => self.shake_hands(endpoint, port, patience).await,
             // What another program holds is not this target's failure.
@@ -178,11 +196,15 @@ impl<'a> Stage<'a> {
             let reason = "no service publishes the port of base_url; add ports: [\"${PORT}:80\"]";
             return Err(Error::NotReady(reason.into()));
         }
+        let mut containers = self.containers.clone();
+        containers.sort_by_key(|container| !self.front.contains(&container.id));
         let mut handshake = Handshake {
             target: self.target.clone(),
             endpoint,
             variables: port_variable(port),
             seen: self.seen(),
+            containers,
+            commands_run: BTreeSet::new(),
             waiting_for: String::new(),
         };
         let front_is_down = self.exit_where(|_, container| self.front.contains(&container.id));
@@ -191,10 +213,25 @@ impl<'a> Stage<'a> {
             how = front_is_down => Ok(Err(how)),
         };
         let late = |_| Err(format!("after {} s, {}", patience.0, handshake.waiting_for));
-        ended.unwrap_or_else(late).map_err(Error::NotReady)?;
+        self.examples = ended.unwrap_or_else(late).map_err(Error::NotReady)?;
         self.early_exits = handshake.seen.borrow().exits.len();
-        self.login = self.target.spec.login.is_some().then(|| handshake.clone());
+        if let Some(path) = self.target.schema_in_container() {
+            handshake.endpoint.schema = self.copy_schema(path).await?;
+        }
+        let spec = &self.target.spec;
+        let can_log_in = spec.login.is_some() || !spec.from_command.is_empty();
+        self.login = can_log_in.then(|| handshake.clone());
         Ok(handshake.endpoint)
+    }
+
+    /// Takes the file at `path` out of the container that serves the base URL, and says where it is.
+    async fn copy_schema(&self, path: &str) -> Result<String, Error> {
+        let copy = self.stack.scratch().join("schema").display().to_string();
+        let original = format!("{}:{path}", self.front[0]);
+        let copied = docker(&["cp", "--follow-link", &original, &copy]).await;
+        copied
+            .map_err(|error| Error::Schema { location: path.into(), cause: error.to_string() })?;
+        Ok(copy)
     }
 
     /// Waits for a container's end that matters, given its place in the order of ends.

@@ -49,7 +49,7 @@ class Api:
     def value(self, node: Any, depth: int = 0) -> Any:
         """The schema's own example, or else the plainest value that it allows."""
         node = self.resolve(node)
-        for key in ("const", "example", "default"):
+        for key in ("const", "example", "x-example", "default"):
             if node.get(key) is not None:
                 return node[key]
         for key in ("enum", "examples"):
