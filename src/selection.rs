@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use anyhow::ensure;
-use wafp_formats::{Filter, Found, Name, find_runs};
+use wafp_formats::{Filter, Found, Name, find_runs_to_read};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters (repeatable)")]
@@ -25,9 +25,9 @@ impl FilterArgs {
         Filter { fuzzers: self.fuzzers, targets: self.targets, iterations: self.iterations }
     }
 
-    /// The selected runs under `root`. Finding none is an error.
+    /// The selected runs under `root`, a folder or an archive. Finding none is an error.
     pub fn find_runs(self, root: &Path) -> anyhow::Result<Found> {
-        let found = find_runs(root, &self.filter())?;
+        let found = find_runs_to_read(root, &self.filter())?;
         ensure!(
             !found.runs.is_empty() || !found.broken.is_empty(),
             "{}: no runs found (a run is a folder with a metadata.json; filters match whole names)",

@@ -12,17 +12,28 @@ pub struct Coverage {
     pub lines_over_time: Curve,
     /// The same for branches, if the runtime tells of them.
     pub branches_over_time: Option<Curve>,
+    /// Takes the place of `files` where it is known how much ran, but not what.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counts: Option<CoverageCounts>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CoverageCounts {
+    pub lines: Tally,
+    pub branches: Tally,
 }
 
 impl Coverage {
     pub fn lines(&self) -> Tally {
-        Tally::of(self.files.iter().flat_map(|file| &file.lines))
+        let lines = self.files.iter().flat_map(|file| &file.lines);
+        self.counts.map_or_else(|| Tally::of(lines), |counts| counts.lines)
     }
 
     /// None if the runtime does not tell of branches.
     pub fn branches(&self) -> Option<Tally> {
         let branches = self.files.iter().flat_map(|file| &file.branches);
-        self.branches_over_time.as_ref().map(|_| Tally::of(branches))
+        self.branches_over_time.as_ref()?;
+        Some(self.counts.map_or_else(|| Tally::of(branches), |counts| counts.branches))
     }
 }
 
@@ -58,7 +69,7 @@ pub enum Reach {
 }
 
 /// Counts of lines, or of branches.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
     pub start_up: u64,
     pub gained: u64,

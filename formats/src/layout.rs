@@ -1,4 +1,11 @@
-//! The names inside a run's folder.
+//! The names inside a run's folder, and beside the runs of a study.
+
+use crate::restgym;
+
+// Beside the runs of a suite.
+pub const STUDY: &str = "study.toml";
+/// The entries that the suite used.
+pub const STUDY_CATALOG: &str = "entries";
 
 pub const METADATA: &str = "metadata.json";
 
@@ -18,6 +25,8 @@ pub const RECORDED_TRAFFIC: &str = "traffic.jsonl";
 /// In the run's own folder, in [`TARGET_DIR`], and in the folder of each of the fuzzer's rounds.
 pub const METRICS: &str = "metrics.json";
 pub const RAW_COVERAGE: &str = "coverage.lcov";
+/// Takes the place of [`RAW_COVERAGE`] where only counts are known. It is a [`crate::Coverage`].
+pub const COUNTED_COVERAGE: &str = "coverage-counts.json";
 /// Says why there is no [`RAW_COVERAGE`], if it was to be measured.
 pub const COVERAGE_FAILURE: &str = "coverage-failure.txt";
 
@@ -37,4 +46,10 @@ pub const COVERAGE: &str = "coverage.json";
 /// Where a raw run has the output of the fuzzer's round `number`, counted from 1.
 pub fn round_dir(number: usize) -> String {
     if number == 1 { FUZZER_DIR.into() } else { format!("{ROUNDS_DIR}/{number}") }
+}
+
+/// Whether the file at `path` is read to learn what runs there are, or for many runs.
+pub(crate) fn describes_runs(path: &[u8]) -> bool {
+    let endings = [METADATA, STUDY, restgym::BUDGET, restgym::SCHEMA_ENDING];
+    endings.iter().any(|ending| path.ends_with(ending.as_bytes()))
 }

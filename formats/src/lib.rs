@@ -10,6 +10,7 @@ mod curl;
 mod error;
 mod event;
 mod exchange;
+mod files;
 mod filter;
 pub mod layout;
 pub mod lcov;
@@ -23,6 +24,7 @@ mod processed;
 mod reader;
 mod repeats;
 mod request;
+pub mod restgym;
 mod run_record;
 mod runs;
 mod secrets;
@@ -34,10 +36,11 @@ mod whole;
 mod yaml;
 
 pub use case::{Case, ErrorKind, Failure, Report, SkipKind, Verdict};
-pub use coverage::{Coverage, FileCoverage, Point, Reach, Tally};
+pub use coverage::{Coverage, CoverageCounts, FileCoverage, Point, Reach, Tally};
 pub use error::{AtPath, FileError};
 pub use event::{Escape, Event, EventSummary, Level, LoggedError, OtherErrors};
 pub use exchange::{Exchange, ExchangeError, ResponseStart};
+pub use files::{Child, Contents, Files, Kind, MemoryFile, read_each};
 pub use filter::{Filter, Unmatched};
 pub use lock::Lock;
 pub use metadata::{FORMAT, Metadata, ProcessedMetadata, Status};
@@ -52,8 +55,8 @@ pub use run_record::{
     RecordedBudget, RecordedLimits, RecordedOptions, RecordedTargetInfo, Round, RunRecord, Usage,
     Usages, Versions,
 };
-pub use runs::{Found, RunFolder, Stage, find_runs};
-pub use secrets::{MASK, is_secret, mask_code, mask_message, mask_secrets};
+pub use runs::{Found, RunFolder, Stage, find_runs, find_runs_to_read};
+pub use secrets::{MASK, find_secrets, is_secret, mask_code, mask_message, mask_secrets};
 pub use shut_out::{ShutOut, ShutOutCause, ShutOutWatch};
 pub use stack::{Exception, Frame, Handler, Stack, Stacktrace};
 pub use traffic::{Answers, KeptRequest, Moment, Operation, Recorded, Traffic, has_failed};

@@ -8,7 +8,7 @@ use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{AtPath, FileError, Name, RunRecord, whole};
+use crate::{AtPath, FileError, Files, Name, RunRecord, whole};
 
 /// The version of the processed files that this release writes.
 pub const FORMAT: u32 = 2;
@@ -147,9 +147,8 @@ impl fmt::Display for Status {
 }
 
 /// Reads a JSON file, which an editor may have saved with a byte order mark.
-pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
-    let text = std::fs::read_to_string(path).at(path)?;
-    let text = text.trim_start_matches('\u{feff}');
+pub(crate) fn read_json<T: DeserializeOwned>(files: &Files, path: &Path) -> Result<T, FileError> {
+    let text = &files.read_text(path)?;
     // Keeping track of the keys is slow, so it is done only to name the one that is wrong.
     let name_the_key = |error: serde_json::Error| {
         let named: Result<T, _> = naming_the_key(&mut serde_json::Deserializer::from_str(text));
@@ -172,7 +171,7 @@ mod tests {
     fn read<T: DeserializeOwned>(keys: &str) -> Result<T, FileError> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, format!(r#"{{"fuzzer": "a", "target": "b", {keys}}}"#)).unwrap();
-        read_json(file.path())
+        read_json(&Files::DISK, file.path())
     }
 
     #[test]

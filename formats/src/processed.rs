@@ -12,7 +12,7 @@ use crate::metadata::read_json;
 use crate::runs::stage_of;
 use crate::stack::Stacks;
 use crate::{
-    AtPath, Case, Coverage, Event, Exception, FORMAT, FileError, LoggedError, OtherErrors,
+    AtPath, Case, Coverage, Event, Exception, FORMAT, FileError, Files, LoggedError, OtherErrors,
     ProcessedMetadata, Report, RunFolder, Stage, Traffic, UserMetrics, layout, repeats,
 };
 
@@ -35,21 +35,21 @@ pub struct ProcessedRun {
 impl ProcessedRun {
     /// Reads a run that we or WAFP processed, as it was stored. `ingest` brings an older one up to date.
     pub fn read(run: &RunFolder) -> Result<Self, FileError> {
-        let path = run.path.join(layout::METADATA);
-        let mut metadata: ProcessedMetadata = read_json(&path)?;
+        let (files, path) = (&run.files, run.path.join(layout::METADATA));
+        let mut metadata: ProcessedMetadata = read_json(files, &path)?;
         if let Some(format) = metadata.format.filter(|format| *format > FORMAT) {
             return Err(FileError::new(path, format!("format {format} needs a newer wafp")));
         }
         // WAFP leaves out the files that it has nothing for. We never do.
         let lenient = metadata.is_from_wafp();
-        let has = |name| run.path.join(name).exists();
+        let has = |name| files.exists(&run.path.join(name));
         // An earlier release did not list its files, but it kept any traffic that the runner counted.
         let has_traffic = !lenient
             && metadata.raw.record.relayed_requests > Some(0)
             && metadata.processed_files.is_empty();
         let listed = metadata.processed_files.iter().map(String::as_str);
         let mut expected = listed.chain(has_traffic.then_some(layout::TRAFFIC));
-        if let Some(lost) = expected.find(|name| !run.path.join(name).exists()) {
+        if let Some(lost) = expected.find(|name| !files.exists(&run.path.join(name))) {
             let cause = "this file of the processed run is gone; process its raw run again";
             return Err(FileError::new(run.path.join(lost), cause));
         }
@@ -58,8 +58,8 @@ impl ProcessedRun {
         } else {
             layout::LOG_FAILURES
         };
-        let cases = read_cases(&run.path.join(layout::CASES), lenient)?;
-        let reports: Vec<Report> = read_list(&run.path.join(layout::REPORTS), lenient)?;
+        let cases = read_cases(files, &run.path.join(layout::CASES), lenient)?;
+        let reports: Vec<Report> = read_list(files, &run.path.join(layout::REPORTS), lenient)?;
         if lenient {
             let failures = cases.iter().filter_map(Case::failure).count() as u64;
             let listed = reports.iter().flat_map(Report::counts).map(|(_, count)| count);
@@ -72,17 +72,18 @@ impl ProcessedRun {
             metadata,
             cases,
             reports,
-            events: read_list(&run.path.join(layout::EVENTS), lenient)?,
-            log_failures: read_list(&run.path.join(log_name), lenient)?,
+            events: read_list(files, &run.path.join(layout::EVENTS), lenient)?,
+            log_failures: read_list(files, &run.path.join(log_name), lenient)?,
             other_errors: OtherErrors::default(),
-            traffic: read_if_present(&run.path.join(layout::TRAFFIC))?,
-            metrics: read_if_present(&run.path.join(layout::USER_METRICS))?.unwrap_or_default(),
-            coverage: read_if_present(&run.path.join(layout::COVERAGE))?,
+            traffic: read_if_present(files, &run.path.join(layout::TRAFFIC))?,
+            metrics: read_if_present(files, &run.path.join(layout::USER_METRICS))?
+                .unwrap_or_default(),
+            coverage: read_if_present(files, &run.path.join(layout::COVERAGE))?,
         };
         if is_current {
-            processed.other_errors = read_json(&run.path.join(layout::OTHER_ERRORS))?;
+            processed.other_errors = read_json(files, &run.path.join(layout::OTHER_ERRORS))?;
             let path = run.path.join(layout::STACKS);
-            let stacks: Stacks = read_json(&path)?;
+            let stacks: Stacks = read_json(files, &path)?;
             stacks
                 .fill_in(processed.exceptions_mut())
                 .map_err(|cause| FileError::new(path, cause))?;
@@ -109,11 +110,11 @@ impl ProcessedRun {
     pub fn write(&self, folder: &Path) -> Result<(), FileError> {
         // A raw run there may be the only copy of days of work.
         let is_occupied = || fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
-        if is_occupied() && stage_of(folder) != Some(Stage::Processed) {
+        if is_occupied() && stage_of(&Files::DISK, folder) != Some(Stage::Processed) {
             return Err(FileError::new(folder, "is not a processed run, so it is not replaced"));
         }
         let staged = StagedDir::new(folder)?;
-        let files = Files { staging: staged.path(), shown_as: folder };
+        let files = Staging { staging: staged.path(), shown_as: folder };
         files.create(layout::CASES, |file| write_cases(&self.cases, file))?;
         files.write_list(layout::REPORTS, &self.reports)?;
         files.write_list(layout::EVENTS, &self.events)?;
@@ -139,7 +140,7 @@ impl ProcessedRun {
 
     /// Deletes `folder` if it is a processed run.
     pub fn remove(folder: &Path) -> Result<(), FileError> {
-        if stage_of(folder) != Some(Stage::Processed) {
+        if stage_of(&Files::DISK, folder) != Some(Stage::Processed) {
             return Ok(());
         }
         // Hidden first, so that a kill cannot leave half a run.
@@ -148,28 +149,36 @@ impl ProcessedRun {
     }
 }
 
-fn read_if_present<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, FileError> {
-    path.exists().then(|| read_json(path)).transpose()
+fn read_if_present<T: DeserializeOwned>(
+    files: &Files,
+    path: &Path,
+) -> Result<Option<T>, FileError> {
+    files.exists(path).then(|| read_json(files, path)).transpose()
 }
 
-fn read_list<T: DeserializeOwned>(path: &Path, may_be_absent: bool) -> Result<Vec<T>, FileError> {
-    if may_be_absent && !path.exists() { Ok(Vec::new()) } else { read_json(path) }
+fn read_list<T: DeserializeOwned>(
+    files: &Files,
+    path: &Path,
+    may_be_absent: bool,
+) -> Result<Vec<T>, FileError> {
+    if may_be_absent && !files.exists(path) { Ok(Vec::new()) } else { read_json(files, path) }
 }
 
 /// If the fast way fails for any reason, the plain one reads the file or says what is wrong.
-fn read_cases(path: &Path, may_be_absent: bool) -> Result<Vec<Case>, FileError> {
-    fs::read(path)
+fn read_cases(files: &Files, path: &Path, may_be_absent: bool) -> Result<Vec<Case>, FileError> {
+    files
+        .read(path)
         .ok()
         .and_then(|json| repeats::cases(&json))
-        .map_or_else(|| read_list(path, may_be_absent), Ok)
+        .map_or_else(|| read_list(files, path, may_be_absent), Ok)
 }
 
-struct Files<'a> {
+struct Staging<'a> {
     staging: &'a Path,
     shown_as: &'a Path,
 }
 
-impl Files<'_> {
+impl Staging<'_> {
     /// Of those written so far, in order.
     fn names(&self) -> io::Result<Vec<String>> {
         let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().display().to_string());

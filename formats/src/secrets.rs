@@ -82,7 +82,9 @@ pub fn mask_code(text: &str) -> Cow<'_, str> {
     mask_prose(text, false)
 }
 
-fn mask_prose(text: &str, with_bare_values: bool) -> Cow<'_, str> {
+/// Where [`mask_message`] would mask, or without `with_bare_values` [`mask_code`]. The ranges are
+/// in order of their starts, and may overlap.
+pub fn find_secrets(text: &str, with_bare_values: bool) -> Vec<Range<usize>> {
     let mut secrets = self_evident_secrets(text);
     for at in memchr::memchr2_iter(b'=', b':', text.as_bytes()) {
         let name = text[..at].trim_end_matches([' ', '"', '\'', '\\', ']']);
@@ -92,10 +94,15 @@ fn mask_prose(text: &str, with_bare_values: bool) -> Cow<'_, str> {
             secrets.extend(value_after(text, at, with_bare_values).filter(|_| !is_class));
         }
     }
+    secrets.sort_by_key(|secret| secret.start);
+    secrets
+}
+
+fn mask_prose(text: &str, with_bare_values: bool) -> Cow<'_, str> {
+    let secrets = find_secrets(text, with_bare_values);
     if secrets.is_empty() {
         return text.into();
     }
-    secrets.sort_by_key(|secret| secret.start);
     let (mut masked, mut done) = (String::new(), 0);
     for secret in secrets {
         if secret.start >= done {

@@ -16,6 +16,11 @@ pub fn read(root: &RunPath, duration: Option<f64>, problems: &mut Problems) -> O
         problems.add("coverage is unknown", String::from_utf8_lossy(&reason).trim());
         return None;
     }
+    let counted = root.join(layout::COUNTED_COVERAGE);
+    if counted.exists() {
+        let bytes = problems.check(&counted, counted.read())?;
+        return problems.check(&counted, serde_json::from_slice(&bytes));
+    }
     let file = root.join(layout::RAW_COVERAGE);
     if !file.exists() {
         return None;
@@ -54,6 +59,7 @@ fn summarise(hits: &FirstHits<Phase>, duration: Option<f64>) -> Coverage {
         files,
         lines_over_time: line_gains.curve(duration),
         branches_over_time: has_branches.then(|| branch_gains.curve(duration)),
+        counts: None,
     }
 }
 

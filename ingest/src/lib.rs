@@ -11,8 +11,11 @@ mod languages;
 mod logs;
 mod losses;
 mod metrics;
+mod restgym;
 mod traffic;
 mod upgrade;
+
+use std::borrow::Cow;
 
 use wafp_dedupe::log_shows_failure;
 use wafp_formats::{
@@ -36,9 +39,16 @@ pub fn open_run(run: &RunFolder) -> Result<ProcessedRun, FileError> {
     Ok(processed)
 }
 
+/// The run as our runner lays one out. RESTgym's result is translated, in memory.
+pub fn in_own_layout(run: &RunFolder) -> Cow<'_, RunFolder> {
+    if run.is_restgym_result { Cow::Owned(restgym::translate(run)) } else { Cow::Borrowed(run) }
+}
+
 pub fn read_run(run: &RunFolder) -> ProcessedRun {
-    let root = RunPath::new(&run.path);
+    let run = &*in_own_layout(run);
+    let root = RunPath::new(&run.files, &run.path);
     let mut problems = Problems::default();
+    restgym::check_schema(&run.metadata, &root, &mut problems);
     let mut reading = fuzzers::read(&run.metadata, &root, &mut problems);
     let events = events::read(&root, &mut problems);
     let log = logs::read(&root, run.metadata.record.log_pattern.as_deref(), &mut problems);
@@ -47,6 +57,7 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
     other_errors.logged = logged.extract_if(.., |it| !log_shows_failure(it)).collect();
 
     let mut raw = run.metadata.clone();
+    raw.duration = raw.duration.or(reading.duration);
     let traffic = traffic::read(&root, &mut raw, &mut reading, &mut problems);
     let failure_times = times(&mut events, &mut logged);
     let other_times = times(&mut other_errors.events, &mut other_errors.logged);

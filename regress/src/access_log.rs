@@ -1,8 +1,6 @@
 //! The lines of a target's log that are in the Common Log Format, or close to it.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -20,8 +18,8 @@ pub struct AccessLine<'a> {
     pub status: Status,
 }
 
-pub fn read(log: &Path, mut take: impl FnMut(AccessLine)) -> io::Result<()> {
-    let (mut log, mut line) = (BufReader::with_capacity(64 << 10, File::open(log)?), Vec::new());
+pub fn read(log: impl Read, mut take: impl FnMut(AccessLine)) -> io::Result<()> {
+    let (mut log, mut line) = (BufReader::with_capacity(64 << 10, log), Vec::new());
     while log.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
         parse(line.trim_ascii_end()).into_iter().for_each(&mut take);
         line.clear();

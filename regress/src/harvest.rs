@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use wafp_dedupe::{Collector, Occurrence, Rules};
-use wafp_formats::{FileError, RunFolder};
+use wafp_formats::{FileError, RunFolder, read_each};
 
 use crate::index::Index;
 use crate::setup::{Creators, Setup};
@@ -28,6 +28,7 @@ pub struct Harvest {
 pub fn harvest(folders: &[RunFolder], rules: Rules, on_run: impl Fn() + Sync) -> Harvest {
     let collector = Collector::new(rules);
     let read = |folder: &RunFolder| {
+        on_run();
         let processed = wafp_ingest::open_run(folder)?;
         let metadata = &processed.metadata;
         let is_unreadable = metadata.status() == wafp_formats::Status::Unreadable;
@@ -36,7 +37,7 @@ pub fn harvest(folders: &[RunFolder], rules: Rules, on_run: impl Fn() + Sync) ->
         let run = Run::new(folder, &processed);
         Ok((collector.add(&run.name, &processed), run, damage))
     };
-    let results: Vec<_> = folders.par_iter().map(read).inspect(|_| on_run()).collect();
+    let results = read_each(folders, |folder| folder, read);
     let (mut evidence, mut runs, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
     for result in results {
         match result {

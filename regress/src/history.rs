@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
-use wafp_formats::{ExchangeError, KeptRequest, Recorded, Request, layout, path_of};
+use wafp_formats::{ExchangeError, Files, KeptRequest, Recorded, Request, layout, path_of};
 
 use crate::access_log::{self, AccessLine};
 use crate::ids::{self, Id};
@@ -80,7 +80,7 @@ impl History {
     }
 
     /// For a run whose traffic was not recorded.
-    pub fn from_access_log(run: &Path) -> Self {
+    pub fn from_access_log(files: &Files, run: &Path) -> Self {
         let mut history = Self::default();
         let take = |line: AccessLine| {
             if line.method == "GET" && !line.status.is_failure() {
@@ -100,7 +100,8 @@ impl History {
             }
         };
         // Reading the run has already named what is wrong with its log.
-        access_log::read(&run.join(layout::TARGET_DIR).join(layout::STDOUT), take).ok();
+        let log = files.open(&run.join(layout::TARGET_DIR).join(layout::STDOUT));
+        log.and_then(|(log, _)| access_log::read(log, take)).ok();
         history
     }
 }
@@ -127,7 +128,7 @@ mod tests {
             .concat();
         std::fs::create_dir(run.path().join("target")).unwrap();
         std::fs::write(run.path().join("target/stdout.txt"), log).unwrap();
-        let failures = History::from_access_log(run.path()).failures;
+        let failures = History::from_access_log(&Files::DISK, run.path()).failures;
         assert_eq!(failures[0].step.target, "/a?token=[Filtered]");
         assert_eq!((failures[0].whole, failures[1].whole), (true, false));
     }

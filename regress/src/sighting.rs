@@ -48,7 +48,7 @@ impl Run {
     pub fn new(folder: &RunFolder, run: &ProcessedRun) -> Self {
         let history = match run.traffic.as_ref().and_then(|traffic| traffic.recorded.as_ref()) {
             Some(recorded) => History::from_traffic(recorded),
-            None => History::from_access_log(&folder.path),
+            None => History::from_access_log(&folder.files, &folder.path),
         };
         let mut first_failures = HashMap::new();
         for failure in &history.failures {

@@ -105,6 +105,7 @@ fn document(study: &Study, options: &Options) -> Document {
 
     let mut all_metrics = Section::new("All metrics");
     all_metrics.add(true, [table(tables::mean_ranks(evaluation))]);
+    all_metrics.add(false, [table(tables::league(study))]);
 
     let mut sections = vec![defects, each_defect, coverage, traffic, reports, runs, all_metrics];
     // The user's metrics come last here, so that it is their files that give way.

@@ -5,6 +5,7 @@ pub mod completions;
 pub mod fuzz;
 pub mod list;
 pub mod new;
+pub mod pack;
 pub mod post;
 pub mod regress;
 pub mod relay;
@@ -24,6 +25,7 @@ pub enum Command {
     Report(report::Args),
     Compare(compare::Args),
     Post(post::Args),
+    Pack(pack::Args),
     Run(run::Args),
     Suite(suite::Args),
     Target(target::Args),
@@ -43,6 +45,7 @@ impl Command {
             Self::Report(args) => report::run(args),
             Self::Compare(args) => compare::run(args),
             Self::Post(args) => post::run(args),
+            Self::Pack(args) => pack::run(args),
             Self::Run(args) => run::run(args),
             Self::Suite(args) => suite::run(args),
             Self::Target(args) => target::run(args),

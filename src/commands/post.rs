@@ -3,8 +3,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::ensure;
-use rayon::prelude::*;
-use wafp_formats::{FileError, ProcessedRun, RunFolder, Stage, Status, layout};
+use wafp_formats::{FileError, ProcessedRun, RunFolder, Stage, Status, layout, read_each};
 
 use crate::folders::{ensure_outside, lock};
 use crate::selection::{FilterArgs, ThreadArgs};
@@ -14,7 +13,7 @@ use crate::{Outcome, terminal};
 #[derive(clap::Parser)]
 #[command(version)]
 pub struct Args {
-    /// A folder with raw runs at any depth, or one run
+    /// A folder or an archive with raw runs at any depth, or one run
     artifacts: PathBuf,
     /// Where to write the processed runs
     out: PathBuf,
@@ -37,10 +36,12 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let _lock = lock(&args.out)?;
 
     let bar = terminal::progress_bar(found.runs.len(), "runs");
-    // Runs differ greatly in size, so each is a task of its own.
-    let runs = found.runs.par_iter().with_max_len(1);
-    let results: Vec<_> =
-        runs.map(|run| process(run, &args.out.join(&run.name))).inspect(|_| bar.inc(1)).collect();
+    let process_one = |run: &RunFolder| {
+        let result = process(run, &args.out.join(&run.name));
+        bar.inc(1);
+        result
+    };
+    let results = read_each(&found.runs, |run| run, process_one);
     bar.finish_and_clear();
 
     let mut summary = Summary::default();

@@ -13,7 +13,7 @@ use crate::{Outcome, terminal};
 /// Writes a paper's tables and figures, the data behind them, and a page to explore it all
 #[derive(clap::Parser)]
 pub struct Args {
-    /// A folder with raw or processed runs at any depth, or one run
+    /// A folder or an archive with raw or processed runs at any depth, or one run
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// Where to write the report. Only an earlier report's files are replaced

@@ -7,6 +7,8 @@ pub struct Reading {
     pub cases: Vec<Case>,
     pub reports: Vec<Report>,
     pub requests: Option<u64>,
+    /// How long the tool says that it ran, in seconds.
+    pub duration: Option<f64>,
     /// When the tool started, in Unix seconds. If this is known, the times of cases and reports
     /// are Unix seconds too; otherwise they count from the tool's start.
     pub started: Option<f64>,
@@ -58,6 +60,7 @@ impl Reading {
             cases,
             reports,
             requests: None,
+            duration: None,
             started: None,
             local_zero: None,
             list,

@@ -17,6 +17,7 @@ struct WfcReport<'a> {
     #[serde(borrow)]
     faults: Faults<'a>,
     problem_details: Option<ProblemDetails>,
+    execution_time_in_seconds: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -109,6 +110,7 @@ fn reading(report: WfcReport) -> Reading {
         if rest.evaluated_http_calls == Some(0) { Status::Crashed } else { Status::Complete };
     let mut reading = Reading::new(status, List::Own);
     reading.requests = rest.evaluated_http_calls;
+    reading.duration = report.execution_time_in_seconds.filter(|seconds| *seconds > 0.0);
     let (mut faults, mut verdicts) = (HashSet::new(), HashSet::new());
     for fault in &report.faults.found_faults {
         for category in &fault.fault_categories {
@@ -139,43 +141,100 @@ fn case(operation_id: &Option<Text>, verdict: Verdict) -> Case {
     Case::new(method, path, verdict)
 }
 
-/// What the ids of 0.8 mean, and their codes before and from that version.
-const KINDS: [(&str, Option<u32>, u32, &str); 11] = [
-    ("HTTP_STATUS_NO_405_IF_NO_ALLOW", None, 110, "unsupported_method_response"),
-    ("HTTP_NONWORKING_DELETE", Some(103), 113, "use_after_free"),
-    ("HTTP_OTHER_STATUS_5XX", None, 121, Failure::SERVER_ERROR),
-    ("HTTP_CREATED_RESOURCE_NOT_FOUND", None, 122, "ensure_resource_availability"),
-    ("SCHEMA_INVALID_RESPONSE", Some(101), 200, Failure::RESPONSE_CONFORMANCE),
-    ("SCHEMA_INVALID_ALLOW", None, 201, "allow_header_mismatch"),
-    ("SCHEMA_STATUS_HAS_406_IF_ACCEPT", None, 204, "rejected_positive_data"),
-    ("SCHEMA_STATUS_NO_501_IF_IMPLEMENTED", None, 205, Failure::SERVER_ERROR),
-    ("SCHEMA_VALIDATION_BYPASS", Some(102), 206, "accepted_negative_data"),
-    ("SCHEMA_VALID_INPUT_REJECTED", None, 207, "rejected_positive_data"),
-    ("SECURITY_DECLARED_AUTH_NOT_ENFORCED", None, 311, "ignored_auth"),
+/// The kinds of ours that some faults of the catalogue are. Any other goes by its id.
+const KINDS: [(&str, &str); 11] = [
+    ("HTTP_STATUS_NO_405_IF_NO_ALLOW", "unsupported_method_response"),
+    ("HTTP_NONWORKING_DELETE", "use_after_free"),
+    ("HTTP_OTHER_STATUS_5XX", Failure::SERVER_ERROR),
+    ("HTTP_CREATED_RESOURCE_NOT_FOUND", "ensure_resource_availability"),
+    ("SCHEMA_INVALID_RESPONSE", Failure::RESPONSE_CONFORMANCE),
+    ("SCHEMA_INVALID_ALLOW", "allow_header_mismatch"),
+    ("SCHEMA_STATUS_HAS_406_IF_ACCEPT", "rejected_positive_data"),
+    ("SCHEMA_STATUS_NO_501_IF_IMPLEMENTED", Failure::SERVER_ERROR),
+    ("SCHEMA_VALIDATION_BYPASS", "accepted_negative_data"),
+    ("SCHEMA_VALID_INPUT_REJECTED", "rejected_positive_data"),
+    ("SECURITY_DECLARED_AUTH_NOT_ENFORCED", "ignored_auth"),
 ];
+
+/// The codes that meant the same in all catalogues before 0.7.
+const OLD_CODES: [(u32, &str); 3] = [
+    (101, "SCHEMA_INVALID_RESPONSE"),
+    (102, "SCHEMA_VALIDATION_BYPASS"),
+    (103, "HTTP_NONWORKING_DELETE"),
+];
+
+/// The catalogue from 0.7 on. Later versions have only added to it.
+const CODES: [(u32, &str); 43] = [
+    (101, "HTTP_STATUS_NO_NON_STANDARD_CODES"),
+    (102, "HTTP_STATUS_NO_201_IF_DELETE"),
+    (103, "HTTP_STATUS_NO_201_IF_GET"),
+    (104, "HTTP_STATUS_NO_201_IF_PATCH"),
+    (105, "HTTP_STATUS_NO_204_IF_CONTENT"),
+    (106, "HTTP_STATUS_NO_413_IF_NO_PAYLOAD"),
+    (107, "HTTP_STATUS_NO_415_IF_NO_PAYLOAD"),
+    (108, "HTTP_STATUS_NO_304_IF_NO_GET_OR_HEAD"),
+    (109, "HTTP_STATUS_NO_401_IF_NO_WWW_AUTHENTICATE"),
+    (110, "HTTP_STATUS_NO_405_IF_NO_ALLOW"),
+    (111, "HTTP_STATUS_NO_205_IF_CONTENT"),
+    (112, "HTTP_STATUS_NO_426_IF_NO_UPGRADE"),
+    (113, "HTTP_NONWORKING_DELETE"),
+    (114, "HTTP_SIDE_EFFECTS_FAILED_MODIFICATION"),
+    (115, "HTTP_REPEATED_CREATE_PUT"),
+    (116, "HTTP_MISLEADING_CREATE_PUT"),
+    (117, "HTTP_PARTIAL_UPDATE_PUT"),
+    (118, "HTTP_NON_IDEMPOTENT_PUT"),
+    (119, "HTTP_INVALID_MERGE_PATCH"),
+    (120, "HTTP_INVALID_LOCATION"),
+    (121, "HTTP_OTHER_STATUS_5XX"),
+    (122, "HTTP_CREATED_RESOURCE_NOT_FOUND"),
+    (200, "SCHEMA_INVALID_RESPONSE"),
+    (201, "SCHEMA_INVALID_ALLOW"),
+    (202, "SCHEMA_STATUS_NO_401_IF_NO_AUTH"),
+    (203, "SCHEMA_STATUS_NO_403_IF_NO_401"),
+    (204, "SCHEMA_STATUS_HAS_406_IF_ACCEPT"),
+    (205, "SCHEMA_STATUS_NO_501_IF_IMPLEMENTED"),
+    (206, "SCHEMA_VALIDATION_BYPASS"),
+    (207, "SCHEMA_VALID_INPUT_REJECTED"),
+    (300, "SECURITY_SQL_INJECTION"),
+    (301, "SECURITY_XSS_INJECTION"),
+    (302, "SECURITY_SSRF"),
+    (303, "SECURITY_MASS_ASSIGNMENT"),
+    (304, "SECURITY_EXISTENCE_LEAKAGE"),
+    (305, "SECURITY_NOT_RECOGNIZED_AUTHENTICATED"),
+    (306, "SECURITY_INCONSISTENT_WRITE_AUTHORIZATION"),
+    (307, "SECURITY_IGNORE_ANONYMOUS"),
+    (308, "SECURITY_ANONYMOUS_MODIFICATIONS"),
+    (309, "SECURITY_LEAKED_STACK_TRACES"),
+    (310, "SECURITY_HIDDEN_ACCESSIBLE_ENDPOINT"),
+    (311, "SECURITY_DECLARED_AUTH_NOT_ENFORCED"),
+    (312, "SECURITY_CALL_TIMEOUT"),
+];
+
+fn id_of(code: u32, schema_version: &str) -> Option<&'static str> {
+    let version: Vec<u32> = schema_version.split('.').map_while(|part| part.parse().ok()).collect();
+    let catalogue: &[(u32, &str)] = match version[..] {
+        [] => &[],
+        [0, 0..7, ..] => &OLD_CODES,
+        _ => &CODES,
+    };
+    catalogue.iter().find(|(known, _)| *known == code).map(|(_, id)| *id)
+}
 
 fn verdict(category: &Category, schema_version: &str) -> Verdict {
     if category.code == Some(100) || category.id.as_deref() == Some("HTTP_STATUS_500") {
         return Verdict::bad_status(500);
     }
-    let version: Vec<u32> = schema_version.split('.').map_while(|part| part.parse().ok()).collect();
-    let known =
-        KINDS.iter().find(|(id, old_code, new_code, _)| match (&category.id, &version[..]) {
-            (Some(given), _) => given == id,
-            (None, [] | [0, 7, ..]) => false,
-            (None, [0, 0..7, ..]) => old_code.is_some() && category.code == *old_code,
-            (None, _) => category.code == Some(*new_code),
-        });
-    match (known, &category.id) {
-        (Some((.., Failure::SERVER_ERROR)), _) => {
+    let code = category.code.unwrap_or(0);
+    let Some(id) = category.id.as_deref().or_else(|| id_of(code, schema_version)) else {
+        // Codes were renumbered, so one that we cannot name keeps its version.
+        return Verdict::failure(&format!("wfc_{schema_version}_{code}"));
+    };
+    match KINDS.iter().find(|(known, _)| *known == id) {
+        Some((_, Failure::SERVER_ERROR)) => {
             let status = category.context.as_ref().and_then(|text| number_after(text, "(status "));
             Verdict::with_status(Failure::SERVER_ERROR, status)
         }
-        (Some((.., kind)), _) => Verdict::failure(kind),
-        (None, Some(id)) => Verdict::failure(&id.to_lowercase()),
-        // Codes were renumbered, so one that we cannot name keeps its version.
-        (None, None) => {
-            Verdict::failure(&format!("wfc_{schema_version}_{}", category.code.unwrap_or(0)))
-        }
+        Some((_, kind)) => Verdict::failure(kind),
+        None => Verdict::failure(&id.to_lowercase()),
     }
 }

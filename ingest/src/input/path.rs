@@ -1,9 +1,10 @@
 use std::borrow::Cow;
 use std::fmt;
-use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+
+use wafp_formats::{Child, Contents, Files};
 
 use super::{MAX_RECORD_BYTES, Problems, too_large};
 
@@ -11,6 +12,7 @@ use super::{MAX_RECORD_BYTES, Problems, too_large};
 /// the same wherever the run lies.
 #[derive(Clone, Debug)]
 pub struct RunPath<'a> {
+    files: &'a Files,
     run: &'a Path,
     full: PathBuf,
     /// See [`RunPath::refusal`]. Shared by all paths of the run.
@@ -18,15 +20,15 @@ pub struct RunPath<'a> {
 }
 
 impl<'a> RunPath<'a> {
-    pub fn new(run: &'a Path) -> Self {
-        Self { run, full: run.to_owned(), refusal: Arc::default() }
+    pub fn new(files: &'a Files, run: &'a Path) -> Self {
+        Self { files, run, full: run.to_owned(), refusal: Arc::default() }
     }
 
     pub fn join(&self, name: impl AsRef<Path>) -> Self {
-        Self { run: self.run, full: self.full.join(name), refusal: self.refusal.clone() }
+        Self { full: self.full.join(name), refusal: self.refusal.clone(), ..*self }
     }
 
-    /// Something in the run that is there but could not be opened, as without permission, and
+    /// Something in the run that is there but could not be read, as without permission, and
     /// the cause. Of several it is the first by name, whichever thread met it.
     pub fn refusal(&self) -> Option<(String, String)> {
         self.refusal.lock().expect("no holder panics").clone()
@@ -45,36 +47,32 @@ impl<'a> RunPath<'a> {
 
     /// True also for a broken link and in a closed folder, so that opening it tells the cause.
     pub fn exists(&self) -> bool {
-        !self.full.symlink_metadata().is_err_and(|error| is_absence(&error))
+        !self.files.kind(&self.full).is_err_and(|error| is_absence(&error))
     }
 
     pub fn is_dir(&self) -> bool {
-        self.full.is_dir()
+        self.files.is_dir(&self.full)
     }
 
     /// The visible entries whose names are `wanted`, in order of name. A folder that does not
     /// exist has none.
     pub fn list(&self, wanted: impl Fn(&str) -> bool, problems: &mut Problems) -> Vec<Self> {
-        let names = fs::read_dir(&self.full)
-            .inspect_err(|error| self.note_refusal(error))
-            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-        let mut names: Vec<_> = match names {
+        let children = match self.files.list(&self.full).inspect_err(|it| self.note_refusal(it)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            names => problems.check(self, names).unwrap_or_default(),
+            children => problems.check(self, children).unwrap_or_default(),
         };
-        names.retain(|name| {
-            let name = name.to_string_lossy();
+        let is_listed = |child: &&Child| {
+            let name = child.name.to_string_lossy();
             !name.starts_with('.') && wanted(&name)
-        });
-        names.sort_unstable();
-        names.iter().map(|name| self.join(name)).collect()
+        };
+        children.iter().filter(is_listed).map(|child| self.join(&child.name)).collect()
     }
 
     /// The file and its size.
-    pub(super) fn open(&self) -> io::Result<(File, u64)> {
-        let file = File::open(&self.full).inspect_err(|error| self.note_refusal(error))?;
-        let size = file.metadata()?.len();
-        Ok((file, size))
+    pub fn open(&self) -> io::Result<(OpenFile<'_>, u64)> {
+        let (contents, size) =
+            self.files.open(&self.full).inspect_err(|it| self.note_refusal(it))?;
+        Ok((OpenFile { contents, path: self }, size))
     }
 
     /// The whole file, as one record.
@@ -86,6 +84,22 @@ impl<'a> RunPath<'a> {
         let mut bytes = vec![0; size as usize];
         file.read_exact(&mut bytes)?;
         Ok(bytes)
+    }
+}
+
+/// Notes the damage that an archive shows only while a file is read.
+pub struct OpenFile<'a> {
+    contents: Contents<'a>,
+    path: &'a RunPath<'a>,
+}
+
+impl Read for OpenFile<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.contents.read(buffer).inspect_err(|error| {
+            if error.kind() == ErrorKind::InvalidData {
+                self.path.note_refusal(error);
+            }
+        })
     }
 }
 

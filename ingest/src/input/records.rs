@@ -2,12 +2,12 @@
 //! results are handed over in the file's order.
 
 use std::cell::Cell;
-use std::fs::File;
 use std::io::{self, Read};
 
 use memchr::memmem::{Finder, FinderRev};
 use rayon::prelude::*;
 
+use super::path::OpenFile;
 use super::{MAX_RECORD_BYTES, Problems, RunPath, too_large};
 
 /// One task's share: small enough to stay in a core's cache.
@@ -128,12 +128,12 @@ enum Batch<'a> {
 }
 
 /// The part of a file that is still to be read.
-struct Unread {
-    file: File,
+struct Unread<'a> {
+    file: OpenFile<'a>,
     left: u64,
 }
 
-impl Unread {
+impl Unread<'_> {
     /// Reads a batch into `buffer` after its first `kept` bytes, and returns how much it holds.
     fn fill(&mut self, buffer: &mut Vec<u8>, kept: usize) -> io::Result<usize> {
         let fresh = self.left.min(BATCH_BYTES as u64) as usize;
@@ -225,7 +225,8 @@ mod tests {
             b"bad" => Err("damaged".into()),
             bytes => Ok(Some(bytes.len())),
         };
-        let file = RunPath::new(folder.path()).join("log");
+        let files = wafp_formats::Files::DISK;
+        let file = RunPath::new(&files, folder.path()).join("log");
         assert!(scan_records(&file, separator, &mut problems, parse, |n| lengths.push(n)));
         (lengths, problems.into_sentences())
     }

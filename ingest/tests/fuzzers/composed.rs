@@ -147,6 +147,24 @@ fn a_bug_whose_file_cannot_exist_costs_only_its_request() {
 }
 
 #[test]
+fn a_wfc_report_names_its_codes_and_gives_a_duration_that_the_metadata_lacks() {
+    let fault = |code| json!({"operationId": "GET:/a", "faultCategories": [{"code": code}]});
+    let faults = json!({"foundFaults": [fault(101), fault(300), fault(950)]});
+    let report = json!({"schemaVersion": "0.7.0", "faults": faults, "executionTimeInSeconds": 61});
+    let files = [("report.json", &*report.to_string())];
+    let run = run("evomaster", &files);
+    let kinds = [
+        "failure http_status_no_non_standard_codes",
+        "failure security_sql_injection",
+        "failure wfc_0.7.0_950",
+    ];
+    assert_read(&run, Status::Complete, &kinds);
+    assert_eq!(run.metadata.raw.duration, Some(61.0));
+    let timed = run_with(json!({"fuzzer": "evomaster", "target": "shop", "duration": 70}), &files);
+    assert_eq!(timed.metadata.raw.duration, Some(70.0));
+}
+
+#[test]
 fn wfc_codes_are_read_by_their_version() {
     let report = |version| {
         let fault = |operation, code| json!({"operationId": operation, "faultCategories": [{"code": code}]});
@@ -159,9 +177,11 @@ fn wfc_codes_are_read_by_their_version() {
         })
         .to_string()
     };
-    for (version, kind) in
-        [("0.6.0", "failure wfc_0.6.0_200"), ("0.10.0", "failure response_conformance")]
-    {
+    for (version, kind) in [
+        ("0.6.0", "failure wfc_0.6.0_200"),
+        ("0.7.0", "failure response_conformance"),
+        ("0.10.0", "failure response_conformance"),
+    ] {
         let run = run("evomaster", &[("generated_tests/report.json", &report(version))]);
         let fault = "failure server_error 500";
         assert_read(&run, Status::Complete, &[fault, fault, kind, "failure server_error 503"]);

@@ -35,6 +35,13 @@ pub struct RunCoverage {
     pub reach: Vec<Reach>,
 }
 
+impl RunCoverage {
+    /// False if it is known only how much ran, and not what.
+    pub fn has_files(&self) -> bool {
+        !self.source.is_empty()
+    }
+}
+
 impl Sources {
     pub fn keep(&self, coverage: Coverage) -> RunCoverage {
         let (lines, branches) = (coverage.lines(), coverage.branches());

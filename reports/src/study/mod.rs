@@ -114,7 +114,8 @@ impl Study {
 
         let measurements = measure::measure(&runs, definitions);
         let evaluation = Evaluation::new(grid, measurements, &options.method)?;
-        let coverage: Vec<_> = runs.iter().map(|run| run.coverage.as_ref()).collect();
+        let coverage: Vec<_> =
+            runs.iter().map(|run| run.coverage.as_ref().filter(|it| it.has_files())).collect();
         Ok(Self {
             hits: hits::by_target(&evaluation, &runs, &finds, &defects),
             coverage: Unions::new(&evaluation.grid, &coverage),

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use wafp_formats::{Filter, Name, find_runs};
+use wafp_formats::{Filter, Name, find_runs_to_read};
 use wafp_regress::{Added, Suite, harvest};
 
 use super::{name, title};
@@ -13,7 +13,7 @@ use crate::{Outcome, terminal};
 pub struct Args {
     /// The suite's folder, which is made if need be
     suite: PathBuf,
-    /// A folder of raw or processed runs, or one run
+    /// A folder or an archive of raw or processed runs, or one run
     #[arg(long, value_name = "ARTIFACTS")]
     from: PathBuf,
     /// Whose defects to keep. A name without a variant selects all its variants
@@ -32,7 +32,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let Args { suite, from, target, fuzzers, iterations, rules } = args;
-    let found = find_runs(&from, &Filter { fuzzers, targets: vec![target.clone()], iterations })?;
+    let found =
+        find_runs_to_read(&from, &Filter { fuzzers, targets: vec![target.clone()], iterations })?;
     found.broken.iter().for_each(|(_, error)| terminal::error(error));
     ensure!(!found.runs.is_empty(), "{}: no runs of {target} found", from.display());
     ensure_outside(&suite, &from)?;
