@@ -104,6 +104,13 @@ fn a_row_per_time_is_a_curve_and_each_run_counts_once() {
 }
 
 #[test]
+fn a_header_may_have_a_space_for_the_underscore() {
+    let desk = with_table("Target,Fuzzer,Trial Id,Time,Edges\nx,a,1,5,1\nx,a,1,9,2\n");
+    desk.wafp("compare table out --metric edges", 0);
+    assert_eq!(desk.data("summary", "edges", "n mean"), ["1 2.0"]);
+}
+
+#[test]
 fn a_damaged_parquet_or_gzip_file_is_named() {
     for name in ["row-per-time.parquet", "foreign-table.csv.gz"] {
         let bytes = fs::read(case(name)).unwrap();

@@ -47,7 +47,7 @@ fn an_edit_under_the_same_version_is_told_by_its_label_or_its_hash() {
 #[test]
 fn an_edit_of_a_mounted_file_is_another_build() {
     let mounting = |iteration, hash: &str| {
-        let build = json!({"names": "aaaa", "layers": "1111", "mounts": hash});
+        let build = json!({"names": "aaaa", "layers": "1111", "inputs": hash});
         Run::new("f", "x", iteration).with("builds", json!({"fuzzer": build}))
     };
     assert_eq!(names([mounting(1, "old"), mounting(2, "new")]), ["f@aaaa x", "f@aaaa.2 x"]);

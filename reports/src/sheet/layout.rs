@@ -129,8 +129,11 @@ impl Header<'_> {
         }
     }
 
+    /// The first of these usual names, each also as a person types it: "Trial id" for `trial_id`.
     fn first_of(&self, names: &[&str]) -> Result<Option<usize>, String> {
-        names.iter().find_map(|name| self.find(name).transpose()).transpose()
+        let mut spellings =
+            names.iter().flat_map(|name| ["_", " "].map(|it| name.replace('_', it)));
+        spellings.find_map(|name| self.find(&name).transpose()).transpose()
     }
 
     fn needed(&self, name: &str) -> Result<usize, String> {
