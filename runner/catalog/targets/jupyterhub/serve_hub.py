@@ -1,6 +1,9 @@
 """JupyterHub, reporting its exceptions to SENTRY_DSN."""
 
 import os
+import socket
+import subprocess
+import time
 
 import sentry_sdk
 from jupyterhub.app import main
@@ -21,6 +24,25 @@ sentry_sdk.get_global_scope().set_tags(
         "wafp.fuzzer-id": os.getenv("WAFP_FUZZER_ID"),
     }
 )
+
+# The hub would give a proxy of its own only 10 seconds to start, too few on a busy machine.
+os.environ["CONFIGPROXY_AUTH_TOKEN"] = "wafp-proxy-token"
+proxy = subprocess.Popen(
+    [
+        "configurable-http-proxy",
+        "--ip=0.0.0.0",
+        "--port=8000",
+        "--api-port=8001",
+        "--error-target=http://127.0.0.1:8081/hub/error",
+    ]
+)
+while proxy.poll() is None:
+    try:
+        socket.create_connection(("localhost", 8001)).close()
+        break
+    except OSError:
+        time.sleep(0.1)
+
 try:
     main()
 finally:
