@@ -17,6 +17,8 @@ database = sqlite3.connect('/home/airflow/airflow/airflow.db'); \
 password = generate_password_hash('wafp-password', 'pbkdf2:sha256:1'); \
 database.execute('update ab_user set password = ?', [password]); \
 database.commit()"
+# The API reads the example workflows from the database.
+RUN airflow dags reserialize
 # This is what `airflow webserver` starts, which would load the application twice and restart it
 # when the machine is busy. No scheduler runs, so no task is ever executed.
 CMD ["gunicorn", "--bind=0.0.0.0:8080", "--timeout=0", "--access-logfile=-", \
