@@ -43,6 +43,7 @@ pub struct Spec {
     base_url: Option<Template>,
     schema: Option<Template>,
     pub exclude: Option<Vec<String>>,
+    pub security: Option<Vec<String>>,
     has_links: Option<bool>,
     pub host: Option<Template>,
     pub skip_ssl_verify: Option<bool>,

@@ -138,7 +138,12 @@ async fn start_target(
         }
     };
     endpoint.add_headers(&run.headers);
-    let schema = Schema::load(&endpoint, exclude.unwrap_or_default(), &examples).await?;
+    let mut schema = Schema::load(&endpoint, exclude.unwrap_or_default(), &examples).await?;
+    if let Subject::Target(target, _) = &run.subject
+        && let Some(names) = &target.spec.security
+    {
+        schema.keep_security(names, &endpoint)?;
+    }
     Ok((endpoint, schema))
 }
 

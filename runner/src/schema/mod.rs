@@ -6,6 +6,7 @@ mod documents;
 mod examples;
 mod exclude;
 mod node;
+mod security;
 #[cfg(test)]
 mod tests;
 
@@ -54,6 +55,13 @@ impl Schema {
         schema.for_each_object(&mut drop_infinite_bounds);
         let root = std::mem::take(schema.object_mut().expect("it has keys"));
         Ok(Self { root, shared_base })
+    }
+
+    /// Takes out every security scheme but those of `names`.
+    pub fn keep_security(&mut self, names: &[String], endpoint: &Endpoint) -> Result<(), Error> {
+        let location = wafp_formats::mask_secrets(&endpoint.schema).into();
+        security::keep_only(names, &mut self.root)
+            .map_err(|cause| Error::Schema { location, cause })
     }
 
     /// The path under which the schema says that its operations are, without a slash at its end.

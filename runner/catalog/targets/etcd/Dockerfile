@@ -6,10 +6,6 @@ RUN apt-get update \
         -o 'DPkg::Options::=--path-include=/usr/share/doc/etcd-server/*' \
     && rm -rf /var/lib/apt/lists \
     && zcat /usr/share/doc/etcd-server/dev-guide/apispec/swagger/rpc.swagger.json.gz > /schema.json
-# Authentication is off, and etcd would still refuse the tokens that a fuzzer makes up.
-RUN python -c "import json; schema = json.load(open('/schema.json')); \
-del schema['security'], schema['securityDefinitions']; \
-json.dump(schema, open('/schema.json', 'w'))"
 USER etcd
 CMD ["etcd", "--data-dir=/tmp/etcd", "--logger=zap", \
      "--listen-client-urls=http://0.0.0.0:2379", "--advertise-client-urls=http://127.0.0.1:2379"]
