@@ -28,6 +28,15 @@ impl Name {
         &self.0
     }
 
+    /// The label or version that tells its runs from others of the name: `0.2` for `chain@0.2`.
+    pub fn edition(&self) -> Option<&str> {
+        self.0.split_once('@').map(|(_, edition)| edition)
+    }
+
+    pub fn without_edition(&self) -> Self {
+        self.0.split_once('@').map_or_else(|| self.clone(), |(bare, _)| bare.into())
+    }
+
     /// Whether this name, used as a filter, selects `name`. With no variant it selects them all.
     pub fn selects(&self, name: &Name) -> bool {
         self == name || self.0 == name.base()

@@ -193,6 +193,12 @@ pub struct RecordedTargetInfo {
     pub schema_version: Option<String>,
     pub schema_origin: Option<String>,
     pub validates_input: Option<bool>,
+    /// The service's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// The entry's `exclude`. Absent if the runner did not record it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excluded: Option<Vec<String>>,
     #[serde(flatten)]
     pub other: Map<String, Value>,
 }

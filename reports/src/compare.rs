@@ -3,16 +3,18 @@
 use std::path::Path;
 
 use icu_normalizer::ComposingNormalizer;
-use wafp_formats::{FileError, Name};
+use wafp_formats::{FileError, Name, StudyFile};
 
 use crate::data::Data;
-use crate::document::{self, Document, Section, Summary, table};
+use crate::document::{self, Document, Section, Summary};
 use crate::evaluation::{Evaluation, Grid, Measurements, Method};
 use crate::frames::Frame;
 use crate::metric::{Better, Metric, Shown};
+use crate::numbers::Numbers;
 use crate::output::Output;
 use crate::page::Details;
 use crate::sheet::{self, ColumnNames, Sheet, Wanted, same_name};
+use crate::verdict::Verdict;
 use crate::{Error, exhibits, findings, tables};
 
 pub struct CompareOptions {
@@ -22,6 +24,7 @@ pub struct CompareOptions {
     pub lower_is_better: Vec<String>,
     pub columns: ColumnNames,
     pub method: Method,
+    pub study: StudyFile,
 }
 
 /// A table that has been read and evaluated, so that only writing it can still fail.
@@ -29,6 +32,7 @@ pub struct Compared<'a> {
     table: &'a Path,
     evaluation: Evaluation,
     warnings: Vec<String>,
+    verdict: Option<Verdict>,
 }
 
 /// Compares the fuzzers of a table.
@@ -52,11 +56,12 @@ pub fn compare<'a>(table: &'a Path, options: &CompareOptions) -> Result<Compared
         return Err(FileError::new(table, cause).into());
     }
 
-    let grid = Grid::new(&runs)?;
+    let grid = Grid::new(&runs, &options.study)?;
     warnings.extend([&grid.fuzzers, &grid.targets].into_iter().flat_map(|it| look_alikes(it)));
     let measurements = Measurements { metrics, values, samples };
     let evaluation = Evaluation::new(grid, measurements, &options.method)?;
-    Ok(Compared { table, evaluation, warnings })
+    let verdict = Verdict::new(&evaluation, &options.method.fail_if_worse)?;
+    Ok(Compared { table, evaluation, warnings, verdict })
 }
 
 impl Compared<'_> {
@@ -70,20 +75,18 @@ impl Compared<'_> {
             return Err(FileError::new(self.table, cause).into());
         }
         let (data, document) = (|| Data::new(&self.evaluation), || self.document());
-        document::publish(output, data, document, &Details::new(&self.evaluation))
+        let numbers = |it: &Document| Numbers::new(&self.evaluation, it).finish();
+        document::publish(output, data, document, numbers, &Details::new(&self.evaluation))
     }
 
     fn document(&self) -> Document {
         let evaluation = &self.evaluation;
         let (grid, metrics) = (&evaluation.grid, &evaluation.measurements.metrics);
-        let mut findings = findings::standing(evaluation);
         let mut sections: Vec<Section> = Vec::new();
         for comparison in &evaluation.comparisons {
             let metric = &comparison.metric;
             // An area stays in the section of its curve.
             if metric.shown == Shown::Foremost {
-                let is_first = sections.is_empty();
-                findings.extend(findings::leaders_by(grid, comparison).filter(|_| !is_first));
                 sections.push(Section::new(&metric.title));
             }
             if let Some(section) = sections.last_mut() {
@@ -91,19 +94,18 @@ impl Compared<'_> {
                 exhibits::add(section, evaluation, comparison, matrix);
             }
         }
-        if evaluation.comparisons.len() > 1 {
-            let mut all_metrics = Section::new("All metrics");
-            all_metrics.add(true, [table(tables::mean_ranks(evaluation))]);
-            sections.extend((!all_metrics.is_empty()).then_some(all_metrics));
-        }
-        document::make_names_unique(&mut sections);
+        let mut all_metrics = exhibits::all_metrics(evaluation);
+        // A column can be called anything, so it is the metrics' files that give way.
+        document::make_names_unique([&mut all_metrics].into_iter().chain(&mut sections));
+        sections.push(all_metrics);
         Document {
             title: match &metrics[..] {
                 [only] => only.title.clone(),
                 _ => "Fuzzer comparison".into(),
             },
             subtitle: findings::size(grid),
-            findings,
+            findings: findings::standings(evaluation),
+            verdict: self.verdict.clone(),
             warnings: self.warnings.clone(),
             sections,
         }

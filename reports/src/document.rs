@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use wafp_formats::FileError;
 
-use crate::Error;
 use crate::data::Data;
 use crate::figures::Figure;
 use crate::output::{Output, PAGE};
 use crate::page::{self, Details};
 use crate::table::Table;
+use crate::verdict::Verdict;
 use crate::words::make_unique;
+use crate::{Error, numbers, verdict};
 
 pub struct Document {
     pub title: String,
@@ -20,10 +21,13 @@ pub struct Document {
     pub findings: Vec<String>,
     pub warnings: Vec<String>,
     pub sections: Vec<Section>,
+    pub verdict: Option<Verdict>,
 }
 
 pub struct Section {
     pub title: String,
+    /// Those that a paper needs. The page opens with them, ahead of all sections.
+    pub opening: Vec<Exhibit>,
     pub exhibits: Vec<Exhibit>,
     /// Those that the page keeps folded.
     pub more: Vec<Exhibit>,
@@ -36,7 +40,7 @@ pub enum Exhibit {
 
 impl Section {
     pub fn new(title: &str) -> Self {
-        Self { title: title.into(), exhibits: Vec::new(), more: Vec::new() }
+        Self { title: title.into(), opening: Vec::new(), exhibits: Vec::new(), more: Vec::new() }
     }
 
     /// Adds those of the exhibits for which there is data.
@@ -45,8 +49,8 @@ impl Section {
         list.extend(exhibits.into_iter().flatten());
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.exhibits.is_empty() && self.more.is_empty()
+    pub fn open_with(&mut self, exhibits: impl IntoIterator<Item = Option<Exhibit>>) {
+        self.opening.extend(exhibits.into_iter().flatten());
     }
 }
 
@@ -54,8 +58,8 @@ impl Section {
 /// number to each name that an earlier table or figure has.
 pub fn make_names_unique<'a>(sections: impl IntoIterator<Item = &'a mut Section>) {
     let (mut tables, mut figures) = (HashSet::new(), HashSet::new());
-    for Section { exhibits, more, .. } in sections {
-        for exhibit in exhibits.iter_mut().chain(more) {
+    for Section { opening, exhibits, more, .. } in sections {
+        for exhibit in opening.iter_mut().chain(exhibits).chain(more) {
             let (name, taken) = match exhibit {
                 Exhibit::Table(table) => (&mut table.name, &mut tables),
                 Exhibit::Figure(figure) => (&mut figure.name, &mut figures),
@@ -79,6 +83,8 @@ pub struct Summary {
     pub page: PathBuf,
     pub findings: Vec<String>,
     pub warnings: Vec<String>,
+    /// If one was asked for.
+    pub verdict: Option<Verdict>,
     main_table: Table,
 }
 
@@ -90,15 +96,23 @@ impl Summary {
 }
 
 impl Document {
+    pub fn exhibits(&self) -> impl Iterator<Item = &Exhibit> {
+        self.sections.iter().flat_map(|it| it.opening.iter().chain(&it.exhibits).chain(&it.more))
+    }
+
     fn write(&self, output: &Output, details: &Details) -> Result<(), FileError> {
-        let exhibits: Vec<_> =
-            self.sections.iter().flat_map(|s| s.exhibits.iter().chain(&s.more)).collect();
+        let exhibits: Vec<_> = self.exhibits().collect();
         exhibits.par_iter().try_for_each(|exhibit| match exhibit {
             Exhibit::Table(table) => {
                 let write = |extension, bytes| {
                     output.write(&format!("tables/{}.{extension}", table.name), bytes)
                 };
-                write("tex", table.latex().into_bytes())?;
+                let latex = table.latex();
+                for (body, number) in latex.bodies.iter().zip(1..) {
+                    let part = if number == 1 { String::new() } else { format!("-{number}") };
+                    output.write(&format!("tables/{}-body{part}.tex", table.name), body)?;
+                }
+                write("tex", latex.floats.into_bytes())?;
                 write("md", table.markdown().into_bytes())?;
                 write("csv", table.csv())
             }
@@ -111,11 +125,14 @@ impl Document {
                 write("pdf", figure.drawing.pdf())
             }
         })?;
+        if let Some(verdict) = &self.verdict {
+            output.write(verdict::FILE, &verdict.markdown)?;
+        }
         output.write(PAGE, page::render(self, details))
     }
 
     fn summary(self, out: &Path) -> Summary {
-        let mut exhibits = self.sections.into_iter().flat_map(|section| section.exhibits);
+        let mut exhibits = self.sections.into_iter().flat_map(|section| section.opening);
         let main_table = exhibits.find_map(|exhibit| match exhibit {
             Exhibit::Table(table) => Some(table),
             Exhibit::Figure(_) => None,
@@ -124,6 +141,7 @@ impl Document {
             page: out.join(PAGE),
             findings: self.findings,
             warnings: self.warnings,
+            verdict: self.verdict,
             main_table: main_table.expect("the main metric has a table, whatever its values"),
         }
     }
@@ -134,11 +152,14 @@ pub fn publish(
     output: Output,
     data: impl FnOnce() -> Data + Send,
     document: impl FnOnce() -> Document + Send,
+    numbers: impl FnOnce(&Document) -> String + Send,
     details: &Details,
 ) -> Result<Summary, Error> {
     let write_document = || {
         let document = document();
-        document.write(&output, details).map(|()| document)
+        let write_numbers = || output.write(numbers::FILE, numbers(&document));
+        let (exhibits, numbers) = rayon::join(|| document.write(&output, details), write_numbers);
+        exhibits.and(numbers).map(|()| document)
     };
     let (data, document) = rayon::join(|| data().write(&output), write_document);
     let summary = data.and(document)?.summary(output.root());

@@ -8,6 +8,12 @@ pub enum Error {
     File(#[from] FileError),
     #[error("the baseline {name} is none of the fuzzers, which are {known}")]
     NoSuchBaseline { name: Name, known: String },
+    #[error("the baseline {0} is an ablation, which is tested only against its parent")]
+    BaselineIsAblation(Name),
+    #[error("no verdict can be given on {name:?}, since the metrics are {known}")]
+    NoMetricToJudge { name: String, known: String },
+    #[error("in the study's file, {0}")]
+    Study(String),
     #[error("lower is to be better for {0:?}, but that is none of the metrics")]
     NoSuchMetric(String),
     #[error("{fuzzers} fuzzers on {targets} targets make more than {limit} pairs to test")]

@@ -44,7 +44,7 @@ fn symbol(c: char) -> Option<&'static str> {
         '”' => "''",
         '–' => "--",
         '…' => r"\dots{}",
-        '−' => "$-$",
+        '−' => r"\ensuremath{-}",
         '×' => r"$\times$",
         '≤' => r"$\le$",
         '∞' => r"$\infty$",
@@ -53,8 +53,13 @@ fn symbol(c: char) -> Option<&'static str> {
     })
 }
 
+/// The small print at the foot of a float.
+pub fn note(text: &str) -> String {
+    format!("\\parbox{{\\linewidth}}{{\\scriptsize {}}}\n", escape(text))
+}
+
 /// A float, across both columns of the page if it is wide.
 pub fn float(kind: &str, wide: bool, body: &str) -> String {
     let star = if wide { "*" } else { "" };
-    format!("\\begin{{{kind}{star}}}[tp]\n\\centering\n{body}\\end{{{kind}{star}}}\n")
+    format!("\\begin{{{kind}{star}}}[tp]\n\\centering\n{body}\\end{{{kind}{star}}}%\n")
 }

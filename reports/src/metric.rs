@@ -33,12 +33,13 @@ pub enum Topic {
     Runs,
 }
 
-/// How much of a metric is shown. Each has a table, a figure if it has curves, and all its data.
+/// How much of a metric is shown. Each has a table, its tests against the baseline, a figure if it
+/// has curves, and all its data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shown {
-    /// Also its spread, its ranks and the tests against the baseline.
+    /// A main metric, which also has figures of its spread and its ranks.
     Foremost,
-    /// The same, but the page keeps those three folded.
+    /// The same, but the page keeps those two folded.
     InFull,
     Open,
     Folded,
@@ -98,6 +99,11 @@ impl Metric {
             topic: self.topic,
             ..Self::USUAL
         }
+    }
+
+    /// Whether the findings and the top of the page cover it.
+    pub fn is_main(&self) -> bool {
+        matches!(self.shown, Shown::Foremost | Shown::InFull)
     }
 
     /// Its column, and that of its area if it has one.

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use wafp_formats::atomic::{self, StagedDir};
 use wafp_formats::{AtPath, FileError};
 
-use crate::Error;
+use crate::{Error, numbers, verdict};
 
 pub const PAGE: &str = "index.html";
 const FOLDERS: [&str; 4] = ["coverage", "data", "figures", "tables"];
@@ -98,7 +98,7 @@ impl Output {
         // The folder may come from someone else, so the list cannot point out of it.
         let is_ours = |name: &&str| match name.split_once('/') {
             Some((folder, file)) => FOLDERS.contains(&folder) && !file.contains(['/', '\\']),
-            None => *name == PAGE,
+            None => [PAGE, numbers::FILE, verdict::FILE].contains(name),
         };
         Ok(text.lines().filter(is_ours).map(String::from).collect())
     }

@@ -3,16 +3,18 @@
 use std::path::Path;
 
 use wafp_dedupe::{Defect, Rules};
-use wafp_formats::{FileError, Found, ProcessedRun, RunFolder, Status};
+use wafp_formats::{FileError, Found, ProcessedRun, RunFolder, Status, StudyFile};
 
 use crate::data::Data;
 use crate::document::{self, Document, Section, Summary, figure, table};
 use crate::evaluation::{Comparison, Method};
 use crate::metric::Topic;
+use crate::numbers::Numbers;
 use crate::output::Output;
 use crate::page::Details;
 use crate::study::{Run, Study, built_in};
-use crate::table::{Cell, Table};
+use crate::table::Table;
+use crate::verdict::Verdict;
 use crate::{Error, coverage, exhibits, figures, findings, tables, words};
 
 #[derive(Default)]
@@ -21,6 +23,7 @@ pub struct Options {
     /// Leave out a crashed run even if it had tested something.
     pub exclude_crashed: bool,
     pub rules: Rules,
+    pub study: StudyFile,
 }
 
 pub struct Report {
@@ -48,10 +51,17 @@ pub fn report(
             words::list(&names)
         ));
     }
+    let verdict = Verdict::new(&study.evaluation, &options.method.fail_if_worse)?;
     coverage::write_lcov(&output, study.grid(), &study.coverage)?;
-    let (data, document) = (|| Data::of_study(&study), || document(&study, options));
-    let summary =
-        document::publish(output, data, document, &Details::of_study(&study, &options.rules))?;
+    let (data, document) = (|| Data::of_study(&study), || document(&study, options, verdict));
+    let numbers = |it: &Document| Numbers::new(&study.evaluation, it).with_study(&study).finish();
+    let summary = document::publish(
+        output,
+        data,
+        document,
+        numbers,
+        &Details::of_study(&study, &options.rules),
+    )?;
 
     let runs = study.runs.iter().filter(|run| run.status == Status::Unreadable);
     let runs = runs.map(|run| format!("{}: {}", run.name, run.problems.join("; ")));
@@ -59,7 +69,7 @@ pub fn report(
     Ok(Report { summary, defects: study.defects, unreadable })
 }
 
-fn document(study: &Study, options: &Options) -> Document {
+fn document(study: &Study, options: &Options, verdict: Option<Verdict>) -> Document {
     let evaluation = &study.evaluation;
     let grid = &evaluation.grid;
     let add_metrics = |section: &mut Section, topic: Topic| {
@@ -73,8 +83,11 @@ fn document(study: &Study, options: &Options) -> Document {
 
     let mut defects = Section::new("Defects");
     add_metrics(&mut defects, Topic::Defects);
-    // The heat map comes right after the main table.
-    defects.exhibits.splice(1..1, figure(figures::heat_map(study)));
+    defects.open_with([figure(figures::overlap(study))]);
+    defects.exhibits.splice(
+        ..0,
+        [figure(figures::heat_map(study)), table(tables::overlap(study))].into_iter().flatten(),
+    );
 
     let mut each_defect = Section::new("Each defect");
     each_defect.add(true, [table(tables::defect_list(study))]);
@@ -92,6 +105,7 @@ fn document(study: &Study, options: &Options) -> Document {
 
     let mut traffic = Section::new("Traffic");
     add_metrics(&mut traffic, Topic::Traffic);
+    traffic.add(true, [table(tables::statuses(study)), table(tables::unreached_operations(study))]);
 
     let mut reports = Section::new("Reports");
     reports.add(true, [table(tables::kinds(study)), table(tables::reports_per_defect(study))]);
@@ -103,37 +117,32 @@ fn document(study: &Study, options: &Options) -> Document {
     runs.add(false, [table(tables::counted_runs(grid))]);
     add_metrics(&mut runs, Topic::Runs);
 
-    let mut all_metrics = Section::new("All metrics");
-    all_metrics.add(true, [table(tables::mean_ranks(evaluation))]);
+    let mut all_metrics = exhibits::all_metrics(evaluation);
+    all_metrics.open_with([table(tables::setup(study))]);
     all_metrics.add(false, [table(tables::league(study))]);
 
     let mut sections = vec![defects, each_defect, coverage, traffic, reports, runs, all_metrics];
     // The user's metrics come last here, so that it is their files that give way.
     document::make_names_unique(sections.iter_mut().chain([&mut own]));
     sections.insert(3, own);
-    sections.retain(|section| !section.is_empty());
     Document {
         title: "Fuzzer evaluation".into(),
         subtitle: findings::size(grid),
         findings: [
             findings::defects(study),
-            findings::standing(evaluation),
+            findings::standings(evaluation),
             findings::ways_of_counting(study),
-            findings::coverage(study),
         ]
         .concat(),
         warnings: findings::warnings(study),
         sections,
+        verdict,
     }
 }
 
 /// A metric's table by target and fuzzer, with the columns that only some metrics have.
 fn matrix(study: &Study, comparison: &Comparison) -> Table {
     let (metric, table) = (&comparison.metric, tables::matrix(study.grid(), comparison));
-    let requests = |target: usize| match study.equal_requests[target] {
-        Some(requests) => Cell::new(words::fixed(requests as f64, 0)),
-        None => Cell::default(),
-    };
     let table = match metric.column.as_str() {
         _ if metric.topic == Topic::Own => tables::with_lead(table, comparison),
         built_in::DEFECTS => {
@@ -144,10 +153,12 @@ fn matrix(study: &Study, comparison: &Comparison) -> Table {
         }
         built_in::LINES => tables::with_start_up(table, study, Run::lines),
         built_in::BRANCHES => tables::with_start_up(table, study, Run::branches),
-        column if column.ends_with(built_in::AT_EQUAL_REQUESTS) => {
-            tables::with_column(table, "Requests", requests)
-        }
-        _ => table,
+        column if built_in::OPERATIONS.contains(&column) => tables::with_operations(table, study),
+        column => match column.strip_suffix(built_in::AT_EQUAL_REQUESTS) {
+            Some(built_in::DEFECTS) => tables::with_requests(table, study),
+            Some(_) => tables::with_requests(tables::with_operations(table, study), study),
+            None => table,
+        },
     };
     if metric.topic == Topic::Coverage { tables::leading_to_files(table, study) } else { table }
 }

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use wafp_reports::{ColumnNames, CompareOptions};
 
-use super::report::{MethodArgs, print};
+use super::report::{MethodArgs, print, read_study};
 use crate::{Outcome, folders};
 
 /// Gives the report's statistics for any table of runs, such as FuzzBench's or RESTgym's
@@ -18,6 +18,9 @@ pub struct Args {
     /// Rank the lowest first: in every metric, or only in the one named. Repeatable
     #[arg(long, value_name = "COLUMN", num_args = 0..=1, require_equals = true)]
     lower_is_better: Option<Vec<String>>,
+    /// A suite's file, which gives the order, printed names, groups and ablations
+    #[arg(long, value_name = "FILE")]
+    study: Option<PathBuf>,
     #[command(flatten)]
     method: MethodArgs,
     #[command(flatten)]
@@ -58,9 +61,9 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         row_per_run: args.columns.row_per_run,
     };
     let method = args.method.method();
-    let options = CompareOptions { metrics: args.metrics, lower_is_better, columns, method };
+    let study = read_study(args.study.as_deref())?;
+    let options = CompareOptions { metrics: args.metrics, lower_is_better, columns, method, study };
     let compared = wafp_reports::compare(&args.table, &options)?;
     let _lock = folders::lock(&args.out)?;
-    print(&compared.write(&args.out)?);
-    Ok(Outcome::Done)
+    Ok(print(&compared.write(&args.out)?))
 }

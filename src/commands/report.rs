@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use wafp_dedupe::Rules;
-use wafp_formats::{AtPath, Name, RunFolder};
-use wafp_reports::{Average, Method, Options, Summary};
+use wafp_formats::{AtPath, Name, RunFolder, StudyFile, layout};
+use wafp_reports::{Average, Method, Options, Spread, Summary};
 
 use crate::folders::{self, ensure_outside};
 use crate::selection::{FilterArgs, ThreadArgs};
@@ -18,6 +18,10 @@ pub struct Args {
     input: PathBuf,
     /// Where to write the report. Only an earlier report's files are replaced
     out: PathBuf,
+    /// A suite's file, which gives the order, printed names, groups and ablations [default: the
+    /// study.toml in IN]
+    #[arg(long, value_name = "FILE")]
+    study: Option<PathBuf>,
     #[command(flatten)]
     method: MethodArgs,
     /// Leave out crashed runs, even those that had tested something
@@ -41,6 +45,23 @@ pub(super) struct MethodArgs {
     /// What stands for a fuzzer's runs on a target, in tables and for its rank
     #[arg(long, value_name = "AVERAGE", default_value = "mean")]
     rank_by: RankBy,
+    /// What tables show beside each average, in place of its rank
+    #[arg(long, value_name = "KIND")]
+    spread: Option<SpreadKind>,
+    /// Print a verdict in Markdown, and exit with 1 if another fuzzer is significantly worse than
+    /// the baseline by this metric on some target, or if the runs are too few to tell. Repeatable
+    #[arg(long, value_name = "METRIC", requires = "baseline")]
+    fail_if_worse: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SpreadKind {
+    /// The standard deviation
+    Sd,
+    /// The 95% confidence interval of the mean
+    Interval,
+    /// The first and third quartile
+    Quartiles,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -55,7 +76,12 @@ impl MethodArgs {
             RankBy::Mean => Average::Mean,
             RankBy::Median => Average::Median,
         };
-        Method { baseline: self.baseline, rank_by }
+        let spread = self.spread.map(|kind| match kind {
+            SpreadKind::Sd => Spread::Deviation,
+            SpreadKind::Interval => Spread::Interval,
+            SpreadKind::Quartiles => Spread::Quartiles,
+        });
+        Method { baseline: self.baseline, rank_by, spread, fail_if_worse: self.fail_if_worse }
     }
 }
 
@@ -69,33 +95,63 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         bail!("{}: no run could be read", args.input.display());
     }
 
+    let study = match found.read_beside(layout::STUDY).filter(|_| args.study.is_none()) {
+        Some(left_by_suite) => {
+            let (path, text) = left_by_suite?;
+            parse_study(&text).with_context(|| path.display().to_string())?
+        }
+        None => read_study(args.study.as_deref())?,
+    };
+
     let _lock = folders::lock(&args.out)?;
     let bar = terminal::progress_bar(found.runs.len(), "runs");
     let read = |run: &RunFolder| {
         bar.inc(1);
         wafp_ingest::open_run(run)
     };
-    let options =
-        Options { method: args.method.method(), exclude_crashed: args.exclude_crashed, rules };
+    let options = Options {
+        method: args.method.method(),
+        exclude_crashed: args.exclude_crashed,
+        rules,
+        study,
+    };
     let report = wafp_reports::report(&found, &read, &options, &args.out);
     bar.finish_and_clear();
     let report = report?;
     report.unreadable.iter().for_each(terminal::error);
-    print(&report.summary);
-    Ok(Outcome::with_failures(report.unreadable.len()))
+    let outcome = print(&report.summary);
+    Ok(if report.unreadable.is_empty() { outcome } else { Outcome::DoneInPart })
 }
 
 pub(super) fn read_rules(path: &Path) -> anyhow::Result<Rules> {
     Rules::parse(&fs::read_to_string(path).at(path)?).with_context(|| path.display().to_string())
 }
 
-pub(super) fn print(summary: &Summary) {
+pub(super) fn read_study(path: Option<&Path>) -> anyhow::Result<StudyFile> {
+    let Some(path) = path else { return Ok(StudyFile::default()) };
+    parse_study(&fs::read_to_string(path).at(path)?).with_context(|| path.display().to_string())
+}
+
+fn parse_study(text: &str) -> anyhow::Result<StudyFile> {
+    let file: StudyFile = toml::from_str(text.trim_start_matches('\u{feff}'))?;
+    file.check()?;
+    Ok(file)
+}
+
+/// A verdict is all that goes to stdout if there is one, so that it can be sent on as it is.
+pub(super) fn print(summary: &Summary) -> Outcome {
     for warning in &summary.warnings {
         terminal::note(format_args!("warning: {warning}"));
+    }
+    if let Some(verdict) = &summary.verdict {
+        terminal::say(verdict.markdown.trim_end());
+        terminal::note(format_args!("The whole report: {}", summary.page.display()));
+        return Outcome::with_failures(usize::from(!verdict.has_passed));
     }
     let width =
         console::Term::stdout().size_checked().map_or(usize::MAX, |(_, columns)| columns.into());
     terminal::say(summary.main_table(width));
     summary.findings.iter().for_each(terminal::say);
     terminal::say(format_args!("The whole report: {}", summary.page.display()));
+    Outcome::Done
 }

@@ -60,7 +60,7 @@ fn one_run_with_no_defect_or_none_that_counts_gives_a_whole_report() {
         assert!(desk.report().stdout.contains("found 0 defects."));
         assert_eq!(
             desk.text("data/pairwise.csv"),
-            "metric,target,fuzzer_a,fuzzer_b,a12,p,p_holm,enough_runs\n"
+            "metric,target,fuzzer_a,fuzzer_b,a12,p,p_holm,enough_runs,runs_needed,is_ablation\n"
         );
         for (name, bytes) in files(&desk.path("out")) {
             assert!(!String::from_utf8_lossy(&bytes).contains("NaN"), "{}", name.display());

@@ -5,6 +5,7 @@ mod counting;
 mod coverage;
 mod doubts;
 mod editions;
+mod exhibits;
 mod folder;
 mod metrics;
 mod page;
@@ -12,6 +13,8 @@ mod paper;
 mod shut_out;
 #[path = "../studies/mod.rs"]
 mod studies;
+mod study_file;
+mod verdict;
 
 use std::collections::BTreeMap;
 use std::fs;

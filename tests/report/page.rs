@@ -81,7 +81,7 @@ fn foreign_text_is_shown_and_not_run() {
         "nav a:last-child",
         "dialog a[href='#run/0']",
         "dialog a[href='#defect/0']",
-        "#coverage tbody td:nth-child(2) a",
+        "td:nth-child(2) a[href^='#files/']",
     ];
     for seen in click_through(&Desk::with(hostile_runs()), &selectors) {
         assert!(
@@ -96,7 +96,7 @@ fn foreign_text_is_shown_and_not_run() {
 fn a_cell_of_coverage_leads_to_its_files_and_the_lines_that_it_alone_reaches() {
     let seen = click_through(
         &Desk::with(coverage::two_fuzzers()),
-        &["#coverage tbody td:first-child a", "dialog th:nth-child(3) a", "dialog p a"],
+        &["a[href='#files/0/all']", "dialog th:nth-child(3) a", "dialog p a"],
     );
     assert!(seen[0].contains("shop/views.py\t6\t4\t2"), "{}", seen[0]);
     assert!(seen[1].contains("no other fuzzer reaches\nshop/views.py\n3–5"), "{}", seen[1]);
@@ -126,4 +126,12 @@ fn an_error_that_does_not_count_leads_to_its_stack_and_the_rule_that_counts_it()
     for text in ["service/views.py:110", "count = true", "handled"] {
         assert!(seen[0].contains(text), "{}", seen[0]);
     }
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn a_link_unfolds_its_section() {
+    let selectors = ["nav a[href='#each-defect']", ".rest[open] a[href='#defect/0']"];
+    let seen = click_through(&Desk::with([finding("a", "x", 1, 1)]), &selectors);
+    assert!(seen[1].contains("service/views.py:100"), "{}", seen[1]);
 }

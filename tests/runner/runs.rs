@@ -11,6 +11,7 @@ fn the_relay_the_access_log_and_the_real_sdk_agree() {
     assert_eq!(metadata["status"], "budget");
     assert_eq!(metadata["limits"]["memory"], 1 << 30);
     assert_eq!(metadata["target_info"]["language"], "Python");
+    assert!(metadata["target_info"]["excluded"].is_array());
     let traffic = desk.read("run/traffic.jsonl");
     assert_eq!(traffic.lines().count(), 500);
     // The runner's own requests have a user agent, and Gunicorn logs what it cannot parse apart.

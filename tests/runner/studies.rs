@@ -26,7 +26,10 @@ fn a_killed_suite_resumes_and_its_remains_go_but_not_a_siblings() {
 
     assert!(finish(resumed, 0).contains("2 runs to make, 1 finished"));
     fs::rename(&first_run[1], &first_run[0]).unwrap();
-    assert_eq!(desk.list("out"), [1, 2, 3].map(|it| format!("scripted+Endless-guarded-{it}")));
+    assert_eq!(
+        desk.list("out")[1..4],
+        [1, 2, 3].map(|it| format!("scripted+Endless-guarded-{it}"))
+    );
     assert_eq!(desk.metadata("out/scripted+Endless-guarded-1"), finished);
     let last = desk.metadata("out/scripted+Endless-guarded-3");
     assert_eq!((&last["seed"], &last["relayed_requests"]), (&3.into(), &40.into()));
@@ -67,7 +70,7 @@ fn a_study_is_not_resumed_on_an_edited_target() {
     edit("service.py");
     let refusal = desk.run(&suite(3), 2);
     assert!(refusal.contains("shop has been edited since out/baseline-shop-1"), "{refusal}");
-    assert_eq!(desk.list("out").len(), 2);
+    assert_eq!(desk.list("out"), ["baseline-shop-1", "baseline-shop-2", "entries", "study.toml"]);
 }
 
 #[test]
@@ -87,7 +90,7 @@ fn a_finished_folder_takes_an_edited_fuzzer_only_under_a_label() {
     assert!(desk.run(suite, 2).contains("tool has been edited since out/tool-vault-1"));
 
     desk.run(&format!("{suite} --label twice"), 0);
-    assert_eq!(desk.list("out"), ["tool-vault-1", "tool@twice-vault-1"]);
+    assert_eq!(desk.list("out"), ["entries", "study.toml", "tool-vault-1", "tool@twice-vault-1"]);
     let metadata = desk.metadata("out/tool@twice-vault-1");
     assert_eq!((&metadata["label"], &metadata["relayed_requests"]), (&"twice".into(), &2.into()));
     assert!(desk.run(&format!("{suite} --label a/b"), 2).contains("use letters"));

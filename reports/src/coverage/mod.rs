@@ -32,7 +32,7 @@ impl Unions {
             let measured = cells.iter().map(|cell| {
                 cell.counted.iter().filter_map(|run| runs[*run]).collect::<Vec<&RunCoverage>>()
             });
-            TargetUnion::new(&measured.collect::<Vec<_>>())
+            TargetUnion::new(&measured.collect::<Vec<_>>(), grid.rivals().len())
         };
         Self { targets: grid.cells.par_iter().map(of_target).collect() }
     }
@@ -48,7 +48,8 @@ impl Unions {
             .text("file", |row| &row.file.path)
             .count("lines", |row| lines(row).gained)
             .count("lines_alone", |row| {
-                row.union.has_rivals().then(|| row.file.lines_alone(row.fuzzer).count() as u64)
+                let lines = row.union.lines_alone(row.file, row.fuzzer);
+                row.union.has_rivals(row.fuzzer).then(|| lines.count() as u64)
             })
             .count("lines_startup", |row| lines(row).start_up)
             .count("lines_total", |row| lines(row).total)
@@ -66,8 +67,8 @@ impl Unions {
         }
         let files = self.rows();
         let mut rows = Vec::new();
-        for of in files.iter().filter(|row| row.union.has_rivals()) {
-            rows.extend(of.file.lines_alone(of.fuzzer).map(|line| LineRow { of, line }));
+        for of in files.iter().filter(|row| row.union.has_rivals(row.fuzzer)) {
+            rows.extend(of.union.lines_alone(of.file, of.fuzzer).map(|line| LineRow { of, line }));
         }
         Frame::of(&rows)
             .id("target", |row| row.of.target)

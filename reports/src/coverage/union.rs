@@ -11,6 +11,8 @@ use super::kept::Place;
 pub struct TargetUnion {
     /// Those that have a counted run whose coverage is known.
     pub fuzzers: Vec<usize>,
+    /// How many fuzzers, from the first, are rivals. The others are ablations.
+    rivals: usize,
     pub has_branches: bool,
     /// In order of path.
     pub files: Vec<FileUnion>,
@@ -32,7 +34,7 @@ pub struct Reached {
 
 impl TargetUnion {
     /// `runs` are by fuzzer.
-    pub fn new(runs: &[Vec<&RunCoverage>]) -> Self {
+    pub fn new(runs: &[Vec<&RunCoverage>], rivals: usize) -> Self {
         let all_runs = || runs.iter().flatten();
         let mut seen = HashSet::new();
         let sources = all_runs().map(|run| &run.source).filter(|it| seen.insert(Arc::as_ptr(it)));
@@ -66,22 +68,22 @@ impl TargetUnion {
         Self {
             fuzzers: (0..runs.len()).filter(|fuzzer| !runs[*fuzzer].is_empty()).collect(),
             has_branches: all_runs().any(|run| run.branches.is_some()),
+            rivals,
             files,
         }
     }
 
-    /// Whether "alone" means anything here.
-    pub fn has_rivals(&self) -> bool {
-        self.fuzzers.len() > 1
+    /// Whether "alone" means anything for this fuzzer here.
+    pub fn has_rivals(&self, fuzzer: usize) -> bool {
+        fuzzer < self.rivals && self.fuzzers.iter().any(|it| *it != fuzzer && *it < self.rivals)
     }
-}
 
-impl FileUnion {
-    /// The lines that this fuzzer gained, and that no run of another reached, even at start-up.
-    pub fn lines_alone(&self, fuzzer: usize) -> impl Iterator<Item = u32> {
-        let Reached { places, by_fuzzer } = &self.lines;
+    /// The lines that this fuzzer gained, and that no run of a rival reached, even at start-up.
+    pub fn lines_alone(&self, file: &FileUnion, fuzzer: usize) -> impl Iterator<Item = u32> {
+        let Reached { places, by_fuzzer } = &file.lines;
+        let rivals = &by_fuzzer[..self.rivals];
         let is_alone = move |place: &usize| {
-            let reaching = by_fuzzer.iter().filter(|reach| reach[*place] != Reach::Missed);
+            let reaching = rivals.iter().filter(|reach| reach[*place] != Reach::Missed);
             by_fuzzer[fuzzer][*place] == Reach::Gained && reaching.count() == 1
         };
         (0..places.len()).filter(is_alone).map(|place| places[place].0)

@@ -1,6 +1,6 @@
 //! The frames of an evaluation's statistics.
 
-use crate::evaluation::{Comparison, Evaluation, Measurements, Pair, Standing};
+use crate::evaluation::{Comparison, Evaluation, Grid, Measurements, Pair, Standing};
 use crate::frames::Frame;
 use crate::metric::Topic;
 use crate::stats::{self, Sample};
@@ -10,7 +10,7 @@ pub fn frames(evaluation: &Evaluation) -> Vec<(&'static str, Frame)> {
     vec![
         ("samples", samples(&evaluation.measurements)),
         ("summary", summary(&comparisons)),
-        ("pairwise", pairwise(&comparisons)),
+        ("pairwise", pairwise(&evaluation.grid, &comparisons)),
         ("ranking", ranking(&comparisons)),
         ("nemenyi", nemenyi(&comparisons)),
         ("friedman", friedman(&comparisons)),
@@ -61,7 +61,7 @@ fn summary(comparisons: &[&Comparison]) -> Frame {
         .finish()
 }
 
-fn pairwise(comparisons: &[&Comparison]) -> Frame {
+fn pairwise(grid: &Grid, comparisons: &[&Comparison]) -> Frame {
     struct Row<'a> {
         metric: &'a str,
         target: usize,
@@ -83,6 +83,8 @@ fn pairwise(comparisons: &[&Comparison]) -> Frame {
         .number("p", |row| row.pair.p)
         .number("p_holm", |row| row.pair.p_holm)
         .flag("enough_runs", |row| row.pair.enough_runs)
+        .count("runs_needed", |row| row.pair.runs_needed)
+        .flag("is_ablation", |row| !grid.is_rival(row.pair.b))
         .finish()
 }
 

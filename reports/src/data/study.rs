@@ -5,7 +5,7 @@ use wafp_dedupe::{Defect, OtherError};
 use crate::evaluation::Comparison;
 use crate::frames::Frame;
 use crate::metric::Unit;
-use crate::study::{Hits, Study};
+use crate::study::{CLASSES, Hits, OperationTotal, Study, built_in};
 
 pub fn frames(study: &Study) -> Vec<(&'static str, Frame)> {
     vec![
@@ -15,6 +15,7 @@ pub fn frames(study: &Study) -> Vec<(&'static str, Frame)> {
         ("defects", defects(study)),
         ("other_errors", other_errors(study)),
         ("hits", hits(study)),
+        ("operations", operations(study)),
         ("coverage_files", study.coverage.files()),
         ("lines_alone", study.coverage.lines_alone()),
     ]
@@ -25,6 +26,10 @@ fn runs(study: &Study) -> Frame {
     let mut metrics = Frame::of(&ids);
     for Comparison { metric, values, .. } in &study.evaluation.comparisons {
         metrics = match metric.unit {
+            // As it was measured. Only the statistics round it to the budget.
+            _ if metric.column == built_in::DURATION => {
+                metrics.number(&metric.column, |run| study.runs[*run].duration)
+            }
             Unit::Count => metrics.count(&metric.column, |run| Some(values[*run]? as u64)),
             _ => metrics.number(&metric.column, |run| values[*run]),
         };
@@ -74,6 +79,23 @@ fn other_errors(study: &Study) -> Frame {
         .optional_text("path", |row| row.error.path.as_deref())
         .count("status", |row| row.error.status.map(u64::from))
         .finish()
+}
+
+fn operations(study: &Study) -> Frame {
+    let mut rows: Vec<(usize, &OperationTotal)> = Vec::new();
+    for (target, operations) in study.operations.iter().enumerate() {
+        rows.extend(operations.iter().map(|operation| (target, operation)));
+    }
+    let mut columns = Frame::of(&rows)
+        .id("target", |(target, _)| *target)
+        .text("method", |(_, operation)| &operation.method)
+        .text("path", |(_, operation)| &operation.path)
+        .flag("reached", |(_, operation)| operation.is_reached);
+    for (place, class) in CLASSES.iter().enumerate() {
+        let name = format!("answers_{}", class.to_lowercase());
+        columns = columns.count(&name, |(_, operation)| operation.answers[place]);
+    }
+    columns.finish()
 }
 
 fn hits(study: &Study) -> Frame {

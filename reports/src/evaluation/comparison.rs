@@ -1,9 +1,9 @@
 //! One metric over the matrix of targets and fuzzers: samples, ranks and tests.
 
 use super::ranking::Ranking;
-use super::{Curves, Gap, Grid, Runs};
+use super::{Curves, Gap, Grid, Method, Runs};
 use crate::metric::{Better, Metric};
-use crate::stats::{self, Sample};
+use crate::stats::{self, Planner, Sample};
 
 /// What stands for a fuzzer's runs on a target, in tables and for its rank.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,10 +29,20 @@ impl Average {
     }
 }
 
+/// How far a fuzzer's runs on a target lie apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spread {
+    Deviation,
+    /// The 95% confidence interval of the mean.
+    Interval,
+    Quartiles,
+}
+
 #[derive(Debug)]
 pub struct Comparison {
     pub metric: Metric,
     pub average: Average,
+    pub spread: Option<Spread>,
     /// By run.
     pub values: Vec<Option<f64>>,
     pub curves: Option<Curves>,
@@ -42,10 +52,10 @@ pub struct Comparison {
 
 #[derive(Debug)]
 pub struct OnTarget {
-    /// By fuzzer, as are the ranks.
+    /// By fuzzer, as are the ranks. An ablation has no rank.
     pub samples: Vec<Result<Sample, Gap>>,
     pub ranks: Vec<Option<f64>>,
-    /// In order of their fuzzers.
+    /// Each two rivals, and each ablation with its parent, in order of their fuzzers.
     pub pairs: Vec<Pair>,
 }
 
@@ -58,21 +68,30 @@ pub struct Pair {
     pub p: f64,
     pub p_holm: f64,
     pub enough_runs: bool,
+    /// Whether samples of these sizes could still differ significantly after Holm's adjustment.
+    pub could_be_significant: bool,
+    /// About how many runs a side would settle it. None if it is settled, or shows no effect.
+    pub runs_needed: Option<u64>,
 }
 
 impl Pair {
     pub fn is_significant(&self) -> bool {
         self.enough_runs && self.p_holm <= stats::ALPHA
     }
+
+    /// Whether `a` is significantly better than `b`.
+    pub fn is_won(&self, better: Better) -> bool {
+        self.is_significant() && (self.a12 > 0.5) == (better == Better::Higher)
+    }
+
+    pub fn reversed(self) -> Self {
+        Self { a: self.b, b: self.a, a12: 1.0 - self.a12, ..self }
+    }
 }
 
 impl Comparison {
-    pub fn new(
-        grid: &Grid,
-        metric: Metric,
-        mut values: Vec<Option<f64>>,
-        average: Average,
-    ) -> Self {
+    pub fn new(grid: &Grid, metric: Metric, mut values: Vec<Option<f64>>, method: &Method) -> Self {
+        let (average, spread) = (method.rank_by, method.spread);
         if metric.needs_whole_cells {
             grid.keep_whole_cells(&mut values);
         }
@@ -81,12 +100,13 @@ impl Comparison {
         };
         let on_target = |row: &Vec<Runs>| {
             let samples: Vec<_> = row.iter().map(sample).collect();
-            let ranks = ranks(&samples, metric.better, average);
-            OnTarget { ranks, pairs: pairs(&samples), samples }
+            let mut ranks = ranks(&samples[grid.rivals()], metric.better, average);
+            ranks.resize(samples.len(), None);
+            OnTarget { ranks, pairs: pairs(grid, &samples), samples }
         };
         let targets: Vec<_> = grid.cells.iter().map(on_target).collect();
         let ranking = Ranking::new(grid, &targets);
-        Self { metric, average, values, curves: None, targets, ranking }
+        Self { metric, average, spread, values, curves: None, targets, ranking }
     }
 
     pub fn samples(&self) -> impl Iterator<Item = &Sample> {
@@ -103,7 +123,14 @@ impl OnTarget {
     pub fn pair(&self, a: usize, b: usize) -> Option<Pair> {
         let index = self.pairs.binary_search_by_key(&(a.min(b), a.max(b)), |pair| (pair.a, pair.b));
         let pair = self.pairs[index.ok()?];
-        Some(if a < b { pair } else { Pair { a, b, a12: 1.0 - pair.a12, ..pair } })
+        Some(if a < b { pair } else { pair.reversed() })
+    }
+
+    /// The largest average of those that have a rank. It decides how many decimals are printed.
+    pub fn largest(&self, average: Average) -> f64 {
+        let ranked = self.samples.iter().zip(&self.ranks).filter(|(_, rank)| rank.is_some());
+        let samples = ranked.flat_map(|(sample, _)| sample);
+        samples.map(|sample| average.of(sample).abs()).fold(0.0, f64::max)
     }
 
     /// The rank and the sample of each fuzzer that has values.
@@ -136,17 +163,47 @@ fn without_noise(average: f64) -> f64 {
     format!("{average:.12e}").parse().unwrap_or(average)
 }
 
-fn pairs(samples: &[Result<Sample, Gap>]) -> Vec<Pair> {
-    let present: Vec<(usize, &Sample)> =
-        samples.iter().enumerate().filter_map(|(f, s)| Some((f, s.as_ref().ok()?))).collect();
-    let mut pairs = Vec::new();
-    for (place, &(a, first)) in present.iter().enumerate() {
-        for &(b, second) in &present[place + 1..] {
-            let test = stats::mann_whitney(first, second);
-            let enough_runs = stats::enough_runs(first.n(), second.n());
-            pairs.push(Pair { a, b, a12: test.a12, p: test.p, p_holm: 1.0, enough_runs });
-        }
+/// The rivals are one of Holm's families, and each tool's ablations are another.
+fn pairs(grid: &Grid, samples: &[Result<Sample, Gap>]) -> Vec<Pair> {
+    let rivals = grid.rivals().flat_map(|a| (a + 1..grid.rivals().end).map(move |b| (a, b)));
+    let mut pairs = family(samples, rivals);
+    for parent in grid.rivals() {
+        pairs.extend(family(samples, grid.ablations_of(parent).map(|ablation| (parent, ablation))));
     }
-    let adjusted = stats::holm(&pairs.iter().map(|pair| pair.p).collect::<Vec<_>>());
-    pairs.into_iter().zip(adjusted).map(|(pair, p_holm)| Pair { p_holm, ..pair }).collect()
+    pairs.sort_by_key(|pair| (pair.a, pair.b));
+    pairs
+}
+
+/// Tests those of the `members` in which both have values, and adjusts for their number.
+fn family(
+    samples: &[Result<Sample, Gap>],
+    members: impl Iterator<Item = (usize, usize)>,
+) -> Vec<Pair> {
+    let test = |(a, b): (usize, usize)| {
+        let (first, second) = (samples[a].as_ref().ok()?, samples[b].as_ref().ok()?);
+        Some(((a, b), (first.n(), second.n()), stats::mann_whitney(first, second)))
+    };
+    let tests: Vec<_> = members.filter_map(test).collect();
+    if tests.is_empty() {
+        return Vec::new();
+    }
+    let adjusted = stats::holm(&Vec::from_iter(tests.iter().map(|(.., test)| test.p)));
+    let planner = Planner::new(tests.len());
+    let mut pairs = Vec::new();
+    for (&((a, b), (n, m), test), p_holm) in tests.iter().zip(adjusted) {
+        let pair = Pair {
+            a,
+            b,
+            a12: test.a12,
+            p: test.p,
+            p_holm,
+            enough_runs: stats::enough_runs(n, m),
+            could_be_significant: stats::least_p(n, m) * tests.len() as f64 <= stats::ALPHA,
+            runs_needed: None,
+        };
+        // The runs that there are did not settle it, whatever the formula says.
+        let runs_needed = planner.runs_needed(&test).map(|runs| runs.max(n.min(m) as u64 + 1));
+        pairs.push(Pair { runs_needed: runs_needed.filter(|_| !pair.is_significant()), ..pair });
+    }
+    pairs
 }

@@ -1,11 +1,13 @@
 //! The frame of runs, and its grouping by target and fuzzer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
-use wafp_formats::Name;
+use wafp_formats::{Name, StudyFile};
 
-use crate::Error;
+use super::lineup;
 use crate::frames::{Frame, Group};
+use crate::{Error, words};
 
 /// What must be known of a run, whether it comes from a folder or from a row of a table.
 #[derive(Clone, Debug)]
@@ -38,9 +40,17 @@ impl LeftOut {
 
 #[derive(Debug)]
 pub struct Grid {
-    /// In order of name, as are the fuzzers. The index is the id.
+    /// In the order of the study's file, or else of name. The index is the id.
     pub targets: Vec<Name>,
+    /// The same, but the ablations come after all rivals.
     pub fuzzers: Vec<Name>,
+    /// How they are printed. Only `data/` has the names themselves.
+    pub target_titles: Vec<String>,
+    pub fuzzer_titles: Vec<String>,
+    /// By target: the title of its group. Either all have one or none has.
+    pub groups: Vec<Option<String>>,
+    /// By fuzzer: the one of which it is an ablation.
+    pub parents: Vec<Option<usize>>,
     /// A row for each run: `run`, `target`, `fuzzer`, `name`, `counted`, `not_counted_because`,
     /// `crashed`, `target_failed` and `seconds`.
     pub runs: Frame,
@@ -94,19 +104,22 @@ impl Grid {
     /// a column of run ids taken for the fuzzers would never finish.
     const MAX_PAIRS: usize = 2_000_000;
 
-    pub fn new(runs: &[RunInfo]) -> Result<Self, Error> {
-        let distinct = |names: BTreeSet<&Name>| names.into_iter().cloned().collect::<Vec<_>>();
-        let targets = distinct(runs.iter().map(|run| &run.target).collect());
-        let fuzzers = distinct(runs.iter().map(|run| &run.fuzzer).collect());
+    pub fn new(runs: &[RunInfo], file: &StudyFile) -> Result<Self, Error> {
+        let targets: BTreeSet<&Name> = runs.iter().map(|run| &run.target).collect();
+        let fuzzers: BTreeSet<&Name> = runs.iter().map(|run| &run.fuzzer).collect();
         if fuzzers.len().saturating_pow(2).saturating_mul(targets.len()) / 2 > Self::MAX_PAIRS {
             let (fuzzers, targets) = (fuzzers.len(), targets.len());
             return Err(Error::TooManyPairs { fuzzers, targets, limit: Self::MAX_PAIRS });
         }
-        let id = |names: &[Name], name: &Name| names.partition_point(|other| other < name);
+        let (targets, groups) = lineup::targets(&targets, file);
+        let (fuzzers, parents) = lineup::fuzzers(&fuzzers, file);
+        file.check_names(fuzzers.iter(), targets.iter()).map_err(|it| Error::Study(it.message))?;
+        let [target_ids, fuzzer_ids]: [HashMap<&Name, usize>; 2] =
+            [&targets, &fuzzers].map(|names| names.iter().zip(0..).collect());
         let runs = Frame::of(runs)
             .place("run")
-            .id("target", |run| id(&targets, &run.target))
-            .id("fuzzer", |run| id(&fuzzers, &run.fuzzer))
+            .id("target", |run| target_ids[&run.target])
+            .id("fuzzer", |run| fuzzer_ids[&run.fuzzer])
             .text("name", |run| &run.name)
             .flag("counted", |run| run.left_out.is_none())
             .optional_text("not_counted_because", |run| run.left_out.as_ref().map(LeftOut::reason))
@@ -120,6 +133,10 @@ impl Grid {
             counted: counted.select(["run", "target", "fuzzer"]),
             cells: Vec::new(),
             horizons: Vec::new(),
+            target_titles: lineup::titles(&targets, file)?,
+            fuzzer_titles: lineup::titles(&fuzzers, file)?,
+            groups,
+            parents,
             targets,
             fuzzers,
             runs,
@@ -160,6 +177,32 @@ impl Grid {
             values[group.ids[0]] = reduce(group);
         }
         values
+    }
+
+    /// The fuzzers that are ranked and tested against each other: all but the ablations.
+    pub fn rivals(&self) -> Range<usize> {
+        0..self.parents.partition_point(Option::is_none)
+    }
+
+    pub fn is_rival(&self, fuzzer: usize) -> bool {
+        self.parents[fuzzer].is_none()
+    }
+
+    pub fn ablations_of(&self, parent: usize) -> impl Iterator<Item = usize> {
+        (self.rivals().end..self.fuzzers.len()).filter(move |it| self.parents[*it] == Some(parent))
+    }
+
+    /// A sentence to append to a note on totals over runs, or nothing if all rivals had as many.
+    pub fn unequal_chances(&self) -> String {
+        let is_unequal = |target: &usize| {
+            let cells = &self.cells[*target][self.rivals()];
+            cells.iter().any(|cell| cell.counted.len() != cells[0].counted.len())
+        };
+        let targets = (0..self.targets.len()).filter(is_unequal).map(|it| &self.target_titles[it]);
+        match words::first_of(&Vec::from_iter(targets), 5) {
+            names if names.is_empty() => names,
+            names => format!(" More runs find more, and their numbers differ on {names}."),
+        }
     }
 
     /// One fuzzer's cells, by target.

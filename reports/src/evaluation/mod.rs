@@ -3,9 +3,10 @@
 mod comparison;
 mod curves;
 mod grid;
+mod lineup;
 mod ranking;
 
-pub use comparison::{Average, Comparison, OnTarget, Pair};
+pub use comparison::{Average, Comparison, OnTarget, Pair, Spread};
 pub use curves::{Curve, Curves, Point, samples};
 pub use grid::{Gap, Grid, LeftOut, RunInfo, Runs};
 pub use ranking::Standing;
@@ -22,6 +23,10 @@ pub struct Method {
     /// The fuzzer that the others are tested against. By default, the best ranked.
     pub baseline: Option<Name>,
     pub rank_by: Average,
+    /// What tables show beside each average, in place of its rank.
+    pub spread: Option<Spread>,
+    /// The metrics on which a verdict is given.
+    pub fail_if_worse: Vec<String>,
 }
 
 /// What was measured of a grid's runs.
@@ -47,18 +52,21 @@ impl Evaluation {
         let Measurements { metrics, values, samples } = &measurements;
         let compare = |(metric, samples): (&Metric, &Frame)| {
             let curves = metric.has_curve.then(|| Curves::new(&grid, metric, samples));
-            let comparison =
-                |metric, values| Comparison::new(&grid, metric, values, method.rank_by);
+            let comparison = |metric, values| Comparison::new(&grid, metric, values, method);
             let of_areas = curves.as_ref().map(|it| comparison(metric.area(), it.areas(&grid)));
             let of_values = comparison(metric.clone(), values.numbers(&metric.column));
             std::iter::once(Comparison { curves, ..of_values }).chain(of_areas)
         };
         let comparisons: Vec<_> = metrics.par_iter().zip(samples).flat_map_iter(compare).collect();
         let baseline = match &method.baseline {
-            Some(name) => grid.fuzzers.binary_search(name).map_err(|_| Error::NoSuchBaseline {
-                name: name.clone(),
-                known: words::list(&grid.fuzzers),
-            })?,
+            Some(name) => match grid.fuzzers.iter().position(|fuzzer| fuzzer == name) {
+                Some(fuzzer) if grid.is_rival(fuzzer) => fuzzer,
+                Some(_) => return Err(Error::BaselineIsAblation(name.clone())),
+                None => {
+                    let known = words::list(&grid.fuzzers);
+                    return Err(Error::NoSuchBaseline { name: name.clone(), known });
+                }
+            },
             None => comparisons[0].ranking.best_first().first().map_or(0, |best| best.fuzzer),
         };
         Ok(Self { grid, measurements, comparisons, baseline })
@@ -76,6 +84,11 @@ impl Evaluation {
     /// The comparisons of the metrics for which any counted run has a value.
     pub fn with_values(&self) -> impl Iterator<Item = &Comparison> {
         self.comparisons.iter().filter(|comparison| comparison.has_values())
+    }
+
+    /// The comparisons that the findings speak of.
+    pub fn main_metrics(&self) -> impl Iterator<Item = &Comparison> {
+        self.with_values().filter(|comparison| comparison.metric.is_main())
     }
 
     /// The names of its runs, targets and fuzzers.

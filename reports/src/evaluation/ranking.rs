@@ -27,7 +27,7 @@ pub struct Standing {
 impl Ranking {
     pub fn new(grid: &Grid, targets: &[OnTarget]) -> Self {
         let has_rank = |target: usize, fuzzer: usize| targets[target].ranks[fuzzer].is_some();
-        let mut fuzzers: Vec<usize> = (0..grid.fuzzers.len()).collect();
+        let mut fuzzers: Vec<usize> = grid.rivals().collect();
         let ranked: Vec<usize> =
             (0..targets.len()).filter(|&t| fuzzers.iter().any(|&f| has_rank(t, f))).collect();
         // The variants and builds of a service are not independent, so only one is a block.
@@ -36,7 +36,11 @@ impl Ranking {
             services.entry(grid.service(target)).or_default().push(target);
         }
         for variants in services.values_mut() {
-            variants.sort_by_key(|&target| grid.targets[target].variant() != Name::DEFAULT_VARIANT);
+            // By name, so that the order of the study's file changes no statistic.
+            variants.sort_by_key(|&target| {
+                let name = &grid.targets[target];
+                (name.variant() != Name::DEFAULT_VARIANT, name)
+            });
         }
         let blocks = loop {
             let complete = |target: &usize| fuzzers.iter().all(|&f| has_rank(*target, f));
@@ -49,7 +53,8 @@ impl Ranking {
                 break blocks;
             }
             let ranks = |f: usize| ranked.iter().filter(|&&t| has_rank(t, f)).count();
-            let fewest = fuzzers.iter().copied().min_by_key(|&f| (ranks(f), Reverse(f)));
+            let fewest =
+                fuzzers.iter().copied().min_by_key(|&f| (ranks(f), Reverse(&grid.fuzzers[f])));
             fuzzers.retain(|&f| Some(f) != fewest);
         };
 
@@ -93,8 +98,11 @@ impl Ranking {
     /// A sentence on what the mean ranks rest on, and what they leave out.
     pub fn scope(&self, grid: &Grid) -> String {
         let targets = (0..grid.targets.len()).filter(|t| self.blocks.binary_search(t).is_err());
-        let targets: Vec<_> = targets.map(|t| &grid.targets[t]).collect();
-        let fuzzers = grid.fuzzers.iter().zip(&self.mean_ranks).filter(|(_, rank)| rank.is_none());
+        let targets: Vec<_> = targets.map(|t| &grid.target_titles[t]).collect();
+        let fuzzers = grid.fuzzer_titles[grid.rivals()]
+            .iter()
+            .zip(&self.mean_ranks)
+            .filter(|(_, rank)| rank.is_none());
         let fuzzers: Vec<_> = fuzzers.map(|(name, _)| name).collect();
         let mut text = format!("Mean ranks are over {}", count(self.blocks.len(), "target"));
         if !targets.is_empty() {

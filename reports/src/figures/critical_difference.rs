@@ -17,7 +17,7 @@ pub fn critical_difference(grid: &Grid, comparison: &Comparison) -> Option<Figur
     if k < 2 {
         return None;
     }
-    let names = short_names(&grid.fuzzers);
+    let names = short_names(&grid.fuzzer_titles[grid.rivals()]);
     let (left, right) = (widest(&names) + 8.0, COLUMN_WIDTH - 26.0);
     let x = |rank: f64| left + (right - left) * (rank - 1.0) / (k - 1) as f64;
     let difference = stats::critical_difference(k, ranking.blocks.len());
@@ -69,8 +69,12 @@ pub fn critical_difference(grid: &Grid, comparison: &Comparison) -> Option<Figur
     let metric = &comparison.metric;
     Some(Figure {
         name: format!("{}_ranks", metric.file_stem()),
-        title: format!("{}: mean ranks, 1 being best", metric.title),
-        method: format!("Friedman's test: {}. {bars} {}", ranking.verdict(), ranking.scope(grid)),
+        title: format!("{}: mean ranks", metric.title),
+        method: format!(
+            "Rank 1 is the best. Friedman's test: {}. {bars} {}",
+            ranking.verdict(),
+            ranking.scope(grid)
+        ),
         drawing,
     })
 }

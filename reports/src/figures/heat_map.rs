@@ -16,8 +16,9 @@ const LIGHTEST: Colour = Colour(0xdbe9f6);
 const DARKEST: Colour = Colour(0x0b4a8b);
 
 pub fn heat_map(study: &Study) -> Option<Figure> {
+    let grid = study.grid();
     let mut rows: Vec<_> =
-        study.found().map(|(target, hits)| (target, hits, hits.contrast())).collect();
+        study.found_by_rivals().map(|(target, hits)| (target, hits, hits.contrast(grid))).collect();
     let all = rows.len();
     rows.sort_by(|a, b| b.2.total_cmp(&a.2));
     rows.truncate(MOST_ROWS);
@@ -25,7 +26,7 @@ pub fn heat_map(study: &Study) -> Option<Figure> {
     let several_targets = rows.first()?.0 != rows.last()?.0;
 
     let (fuzzers, targets) =
-        (short_names(&study.grid().fuzzers), short_names(&study.grid().targets));
+        (short_names(&grid.fuzzer_titles[grid.rivals()]), short_names(&grid.target_titles));
     let names: Vec<_> =
         rows.iter().map(|(_, hits, _)| study.defect_name(hits.defect, 48)).collect();
     let indent =
@@ -67,17 +68,17 @@ pub fn heat_map(study: &Study) -> Option<Figure> {
     for (row, ((target, hits, _), name)) in rows.iter().zip(&names).enumerate() {
         let y = top + ROW * row as f64;
         drawing.label((indent, y + ROW / 2.0), Anchor::Start, cut_to(name, left - indent - 3.0));
-        for (column, hits) in hits.by_fuzzer.iter().enumerate() {
+        for (column, hits) in hits.of_rivals(grid).iter().enumerate() {
             let x = left + step * column as f64;
             let (text, fill, ink) = match hits.as_ref().map(|hits| hits.found) {
                 None => {
-                    let gap = study.grid().cells[*target][column].gap();
+                    let gap = grid.cells[*target][column].gap();
                     gaps.insert(gap);
                     (gap.sign().into(), Colour::WHITE, Colour::GREY)
                 }
                 Some(found) if found.hits == 0 => ("0".into(), Colour(0xf4f4f4), Colour::GREY),
                 Some(found) => {
-                    let ink = if found.rate() > 0.62 { Colour::WHITE } else { Colour::INK };
+                    let ink = if found.rate() > 0.55 { Colour::WHITE } else { Colour::INK };
                     (found.percent(), LIGHTEST.towards(DARKEST, found.rate()), ink)
                 }
             };

@@ -4,13 +4,14 @@ mod axis;
 mod critical_difference;
 mod heat_map;
 mod over_time;
+mod overlap;
 mod spread;
 
 pub use critical_difference::critical_difference;
 pub use heat_map::heat_map;
 pub use over_time::over_time;
+pub use overlap::overlap;
 pub use spread::spread;
-use wafp_formats::Name;
 
 use crate::drawing::{COLUMN_WIDTH, Colour, Drawing, Label, text_width};
 use crate::{latex, words};
@@ -19,7 +20,7 @@ pub struct Figure {
     /// The stem of its files.
     pub name: String,
     pub title: String,
-    /// How to read it. It follows the title in the caption.
+    /// How to read it. It is printed as a note below the caption.
     pub method: String,
     pub drawing: Drawing,
 }
@@ -30,10 +31,11 @@ impl Figure {
         let (name, width) = (&self.name, self.drawing.width);
         let body = format!(
             "\\includegraphics[width=\\ifdim\\linewidth<{width:.0}bp\\linewidth\\else{width:.0}bp\\fi,\
-             height=.86\\textheight,keepaspectratio]{{figures/{name}.pdf}}\n\
-             \\caption{{{}. {}}}\n\\label{{fig:{name}}}\n",
-            latex::escape(&self.title),
-            latex::escape(&self.method),
+             height=.82\\textheight,keepaspectratio]{{figures/{name}.pdf}}\n\
+             \\ifdefined\\Description\\Description{{{title}}}\\fi\n\
+             \\caption{{{title}}}\n\\label{{fig:{name}}}\n\\smallskip{note}",
+            title = latex::escape(&self.title),
+            note = latex::note(&self.method),
         );
         format!(
             "% Needs \\usepackage{{graphicx}}.\n{}",
@@ -57,8 +59,8 @@ fn colour_of(fuzzer: usize) -> Colour {
     PALETTE[fuzzer % PALETTE.len()]
 }
 
-fn short_names(names: &[Name]) -> Vec<String> {
-    names.iter().map(|name| words::shorten(&name.to_string(), 28).into()).collect()
+fn short_names(names: &[String]) -> Vec<String> {
+    names.iter().map(|name| words::shorten(name, 28).into()).collect()
 }
 
 fn widest<'a>(texts: impl IntoIterator<Item = &'a String>) -> f64 {

@@ -1,14 +1,16 @@
 //! What the runs had reached by each moment, a panel per target.
 
 use super::axis::Axis;
-use super::{Figure, PALETTE, arrange, colour_of, fitted, keep_a_page, short_names, widest};
-use crate::drawing::{Anchor, COLUMN_WIDTH, Drawing, PAGE_WIDTH, Pen, Point};
+use super::{Figure, arrange, colour_of, fitted, keep_a_page, short_names, widest};
+use crate::drawing::{Anchor, COLUMN_WIDTH, Colour, Drawing, PAGE_WIDTH, Pen, Point};
 use crate::evaluation::{Comparison, Curve, Grid};
 use crate::stats::Sample;
 
 const MOMENTS: usize = 60;
 const LEGEND_ROW: f64 = 9.5;
-const SWATCH: f64 = 20.0;
+const SWATCH: f64 = 29.0;
+/// On each line.
+const MARKERS: usize = 3;
 /// The room around a panel: left, top, right and bottom.
 const MARGIN: [f64; 4] = [17.0, 13.0, 7.0, 13.0];
 const AXIS_TITLE: f64 = 10.0;
@@ -19,7 +21,8 @@ type Cell<'a> = (usize, Vec<&'a Curve>);
 pub fn over_time(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
     let (metric, all_curves) = (&comparison.metric, comparison.curves.as_ref()?);
     let cells = |target: usize| -> Vec<Cell> {
-        let cells = grid.cells[target].iter().map(|runs| all_curves.of(runs)).enumerate();
+        let cells =
+            grid.cells[target][grid.rivals()].iter().map(|runs| all_curves.of(runs)).enumerate();
         cells.filter(|(_, curves)| !curves.is_empty()).collect()
     };
     let mut panels: Vec<_> =
@@ -45,7 +48,7 @@ pub fn over_time(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
     let mut drawing = Drawing::new(width, 0.0);
     let drawn =
         |fuzzer: &usize| panels.iter().any(|(_, curves)| curves.iter().any(|c| c.0 == *fuzzer));
-    let top = legend(&mut drawing, grid, (0..grid.fuzzers.len()).filter(drawn).collect());
+    let top = legend(&mut drawing, grid, grid.rivals().filter(drawn).collect());
     let step = ((width - AXIS_TITLE) / columns as f64, if rows > 2 { 92.0 } else { 132.0 });
     drawing.height = top + step.1 * rows as f64 + AXIS_TITLE;
 
@@ -58,7 +61,7 @@ pub fn over_time(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
             (x + MARGIN[0] + tick_room, y + MARGIN[1]),
             (x + step.0 - MARGIN[2], y + step.1 - MARGIN[3]),
         );
-        let heading = fitted(&grid.targets[*target].to_string(), to.0 - from.0);
+        let heading = fitted(&grid.target_titles[*target], to.0 - from.0);
         drawing.label((from.0.midpoint(to.0), y + 6.5), Anchor::Middle, heading);
         let (horizon, intervals) = (all_curves.horizons[*target], (to.0 - from.0) / 24.0);
         let time = if logarithmic {
@@ -77,7 +80,8 @@ pub fn over_time(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
         "A line is the median of a fuzzer's runs, and its band their middle half. A run that has \
          ended keeps its last value. Lines are set slightly apart so that none hides another.",
     );
-    if with_curves < grid.cells.iter().flatten().filter(|runs| !runs.counted.is_empty()).count() {
+    let rivals = grid.cells.iter().flat_map(|cells| &cells[grid.rivals()]);
+    if with_curves < rivals.filter(|runs| !runs.counted.is_empty()).count() {
         method += " A fuzzer is missing where its runs do not record these times.";
     }
     let name = format!("{}_over_time", metric.file_stem());
@@ -85,24 +89,25 @@ pub fn over_time(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
     Some(Figure { name, title, method: method + &cut, drawing })
 }
 
-/// Colour, dashes and marker together, so that a print in grey still tells the lines apart.
+/// A print in grey has only the dashes and the marker. There are five of one and six of the other,
+/// so the first five fuzzers differ in both, and the first thirty in at least one.
 fn pen(fuzzer: usize) -> Pen {
-    const DASHES: [&[f32]; 3] = [&[], &[3.0, 1.5], &[1.0, 1.2]];
-    Pen {
-        colour: colour_of(fuzzer),
-        width: 0.9,
-        dashes: DASHES[fuzzer / PALETTE.len() % DASHES.len()],
-    }
+    const DASHES: [&[f32]; 5] = [&[], &[4.0, 2.0], &[1.0, 1.5], &[5.0, 1.5, 1.0, 1.5], &[8.0, 2.0]];
+    Pen { colour: colour_of(fuzzer), width: 1.0, dashes: DASHES[fuzzer % DASHES.len()] }
 }
 
+/// A dot, a triangle or a diamond, filled and hollow by turns.
 fn marker(drawing: &mut Drawing, at: Point, fuzzer: usize) {
-    let (radius, corners) = [(1.7, 12), (2.3, 3), (2.1, 4)][fuzzer % 3];
-    drawing.polygon(at, radius, corners, colour_of(fuzzer));
+    let (radius, corners) = [(2.2, 16), (3.3, 3), (2.9, 4)][fuzzer % 3];
+    drawing.polygon(at, radius, corners, colour_of(fuzzer).towards(Colour::INK, 0.2));
+    if fuzzer % 2 == 1 {
+        drawing.polygon(at, radius * 0.55, corners, Colour::WHITE);
+    }
 }
 
 /// Returns its height.
 fn legend(drawing: &mut Drawing, grid: &Grid, fuzzers: Vec<usize>) -> f64 {
-    let names = short_names(&grid.fuzzers);
+    let names = short_names(&grid.fuzzer_titles);
     let entry = SWATCH + widest(fuzzers.iter().map(|f| &names[*f])) + 6.0;
     let (columns, rows) = arrange(fuzzers.len(), ((drawing.width / entry) as usize).max(1));
     let left = (drawing.width - entry * columns as f64) / 2.0 + 3.0;
@@ -162,13 +167,16 @@ fn panel(drawing: &mut Drawing, curves: &[Cell], time: &Axis, from: Point, to: P
     // By about a third of one find at most, so that every value can still be read off.
     let one_find = (to.1 - from.1) * found.share(lowest + 1.0);
     let apart = if is_count { (one_find / 3.0).clamp(1.0, 3.0) } else { 1.0 };
+    let mut markers = Vec::new();
     for (place, (fuzzer, values)) in series.iter().enumerate() {
         let order = (place as f64 + 0.5) / series.len() as f64;
         let shifted = |(x, y): Point| (x, y + apart * (order - 0.5));
         drawing.line(stairs(values, 1).into_iter().map(shifted).collect::<Vec<_>>(), pen(*fuzzer));
-        for half in [0.0, 1.0] {
-            let moment = ((half + order) * MOMENTS as f64 / 2.0) as usize;
-            marker(drawing, shifted(point(moment, values[moment][1])), *fuzzer);
+        for stretch in 0..MARKERS {
+            let moment = ((stretch as f64 + order) * (MOMENTS / MARKERS) as f64) as usize;
+            markers.push((shifted(point(moment, values[moment][1])), *fuzzer));
         }
     }
+    // Above all lines, so that none is struck through.
+    markers.into_iter().for_each(|(at, fuzzer)| marker(drawing, at, fuzzer));
 }

@@ -1,11 +1,9 @@
 //! Box plots of one metric, a panel per target.
 
-use wafp_formats::Name;
-
 use super::axis::Axis;
 use super::{Figure, arrange, colour_of, fitted, keep_a_page, short_names, widest};
 use crate::drawing::{Anchor, COLUMN_WIDTH, Colour, Drawing, PAGE_WIDTH, Pen, Point};
-use crate::evaluation::{Comparison, Grid, OnTarget};
+use crate::evaluation::{Comparison, Gap, Grid};
 use crate::metric::Unit;
 use crate::stats::Sample;
 use crate::words::heading_lines;
@@ -18,20 +16,20 @@ const GUTTER: f64 = 14.0;
 const FEWEST_FOR_A_BOX: usize = 5;
 
 pub fn spread(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
-    let has_values = |(_, target): &(_, &OnTarget)| target.samples.iter().any(Result::is_ok);
-    let mut panels: Vec<_> =
-        grid.targets.iter().zip(&comparison.targets).filter(has_values).collect();
+    let rivals = comparison.targets.iter().map(|target| &target.samples[grid.rivals()]);
+    let mut panels: Vec<_> = grid.target_titles.iter().zip(rivals).collect();
+    panels.retain(|(_, samples)| samples.iter().any(Result::is_ok));
     if panels.is_empty() {
         return None;
     }
     let cut = keep_a_page(&mut panels);
-    let names = short_names(&grid.fuzzers);
+    let names = short_names(&grid.fuzzer_titles[grid.rivals()]);
     let (columns, rows) = arrange(panels.len(), 6);
     let width = if columns <= 2 { COLUMN_WIDTH } else { PAGE_WIDTH };
     let margin = widest(&names) + 7.0;
     let across = (width - margin + GUTTER / 3.0) / columns as f64;
-    let title = |name: &Name| {
-        let whole = [name.to_string()];
+    let title = |name: &String| {
+        let whole = [name.clone()];
         let lines =
             if widest(&whole) <= across - 4.0 { whole.into() } else { heading_lines(&whole[0]) };
         lines.iter().map(|line| fitted(line, across - 4.0)).collect::<Vec<_>>()
@@ -42,7 +40,7 @@ pub fn spread(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
     let mut drawing = Drawing::new(width, step.1 * rows as f64 + 7.0);
     let metric = &comparison.metric;
 
-    for (place, ((_, target), title)) in panels.iter().zip(&titles).enumerate() {
+    for (place, ((_, samples), title)) in panels.iter().zip(&titles).enumerate() {
         let left = margin + step.0 * (place % columns) as f64;
         let top = above + step.1 * (place / columns) as f64;
         let right = left + step.0 - GUTTER;
@@ -58,11 +56,11 @@ pub fn spread(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
         for (row, name) in names.iter().enumerate().filter(|_| place % columns == 0) {
             drawing.label((left - 6.0, top + ROW * (row as f64 + 0.5)), Anchor::End, name);
         }
-        panel(&mut drawing, target, metric.unit, (left, top), right);
+        panel(&mut drawing, samples, metric.unit, (left, top), right);
     }
     drawing.label((margin.midpoint(width), drawing.height - 6.0), Anchor::Middle, &metric.title);
 
-    let samples = || comparison.samples().map(Sample::n);
+    let samples = || panels.iter().flat_map(|(_, samples)| *samples).flatten().map(Sample::n);
     let boxes = "A box spans the middle half of the runs, its bar is the median, and its whiskers reach the extremes.";
     let method =
         match (samples().any(|n| n >= FEWEST_FOR_A_BOX), samples().any(|n| n < FEWEST_FOR_A_BOX)) {
@@ -81,15 +79,21 @@ pub fn spread(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
     })
 }
 
-fn panel(drawing: &mut Drawing, target: &OnTarget, unit: Unit, (left, top): Point, right: f64) {
-    let values = || target.samples.iter().flatten().flat_map(Sample::values).copied();
+fn panel(
+    drawing: &mut Drawing,
+    samples: &[Result<Sample, Gap>],
+    unit: Unit,
+    (left, top): Point,
+    right: f64,
+) {
+    let values = || samples.iter().flatten().flat_map(Sample::values).copied();
     let (low, high) = (values().fold(f64::MAX, f64::min), values().fold(f64::MIN, f64::max));
     let low = if unit == Unit::Count { 0.0 } else { low };
     let axis = Axis::linear(low, high, ((right - left) / 26.0).max(2.5), unit == Unit::Count);
-    axis.draw_below(drawing, (left, top), (right, top + ROW * target.samples.len() as f64));
+    axis.draw_below(drawing, (left, top), (right, top + ROW * samples.len() as f64));
     let x = |value: f64| left + (right - left) * axis.share(value);
 
-    for (fuzzer, sample) in target.samples.iter().enumerate() {
+    for (fuzzer, sample) in samples.iter().enumerate() {
         let (y, colour) = (top + ROW * (fuzzer as f64 + 0.5), colour_of(fuzzer));
         match sample {
             Err(gap) => {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 use wafp_dedupe::{Change, Defect, Rules, Suggestion};
-use wafp_formats::{Exception, Name, Request};
+use wafp_formats::{Exception, Request};
 
 use super::files::TargetFiles;
 use crate::evaluation::{Comparison, Evaluation};
@@ -18,8 +18,8 @@ const MOST_FRAMES: usize = 60;
 
 #[derive(Serialize)]
 pub struct Details<'a> {
-    targets: Vec<String>,
-    fuzzers: Vec<String>,
+    targets: &'a [String],
+    fuzzers: &'a [String],
     metrics: Vec<MetricDetails<'a>>,
     runs: Vec<RunDetails<'a>>,
     /// Null for a table of runs, which has none.
@@ -106,8 +106,8 @@ impl<'a> Details<'a> {
             ..RunDetails::default()
         });
         Self {
-            targets: grid.targets.iter().map(Name::to_string).collect(),
-            fuzzers: grid.fuzzers.iter().map(Name::to_string).collect(),
+            targets: &grid.target_titles,
+            fuzzers: &grid.fuzzer_titles,
             metrics: metrics.collect(),
             runs: runs.collect(),
             defects: None,

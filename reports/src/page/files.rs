@@ -47,7 +47,10 @@ impl<'a> FileDetails<'a> {
                 startup: lines.start_up,
                 lines: lines.gained,
                 branches: file.branches.tally(fuzzer).gained,
-                alone: file.lines_alone(fuzzer).filter(|_| union.has_rivals()).collect(),
+                alone: union
+                    .lines_alone(file, fuzzer)
+                    .filter(|_| union.has_rivals(fuzzer))
+                    .collect(),
             }
         };
         Self {

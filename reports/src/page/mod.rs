@@ -33,15 +33,21 @@ pub fn render(document: &Document, details: &Details) -> String {
             items(&document.warnings)
         ),
     };
-    let (mut contents, mut sections) = (String::new(), String::new());
-    for section in &document.sections {
+    let mut contents = String::from("<a href=\"#paper\">For the paper</a>");
+    let mut sections = String::from("<section id=\"paper\"><h2>For the paper</h2>\n");
+    let opening = document.sections.iter().flat_map(|section| &section.opening);
+    sections.extend(opening.map(|shown| exhibit(shown, " open")));
+    sections += "</section>\n";
+    for section in document.sections.iter().filter(|it| it.exhibits.len() + it.more.len() > 0) {
         let title = escape(&section.title);
         let id = section.title.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "-");
         contents += &format!("<a href=\"#{id}\">{title}</a>");
-        sections += &format!("<section id=\"{id}\"><h2>{title}</h2>\n");
+        sections += &format!(
+            "<details class=\"rest\"><summary><h2>{title}</h2></summary><section id=\"{id}\">\n"
+        );
         sections.extend(section.exhibits.iter().map(|shown| exhibit(shown, " open")));
         sections.extend(section.more.iter().map(|folded| exhibit(folded, "")));
-        sections += "</section>\n";
+        sections += "</section></details>\n";
     }
     // In a script element only `<` can end the data.
     let details = serde_json::to_string(details).expect("plain data").replace('<', "\\u003c");
@@ -62,7 +68,7 @@ pub fn render(document: &Document, details: &Details) -> String {
 <header><h1>{title}</h1><p>{subtitle}. Click a number to see what is behind it.</p></header>
 <ul class="findings">{findings}{suggestions}</ul>
 {warnings}
-{sections}<footer>Written by wafp {version}. The folder <code>data</code> has every number unrounded, as CSV and Parquet.</footer>
+{sections}<footer>Written by wafp {version}. The folder <code>data</code> has every number unrounded, as CSV and Parquet, and <code>numbers.tex</code> has them for your text.</footer>
 </main>
 <dialog aria-label="Evidence"></dialog>
 <script type="application/json" id="details">{details}</script>

@@ -223,6 +223,12 @@ function showDefect(index) {
 const views = new Map([["runs", showRuns], ["files", showFiles], ["run", showRun], ["defect", showDefect], ["other", showOtherFault]]);
 
 function route() {
+  // A link to a folded section unfolds it.
+  const section = document.getElementById(location.hash.slice(1))?.closest(".rest");
+  if (section) {
+    section.open = true;
+    section.scrollIntoView();
+  }
   const [name, ...indexes] = location.hash.slice(1).split("/");
   const view = indexes.length ? views.get(name)?.(...indexes) : null;
   if (!view) return dialog.close();

@@ -34,6 +34,34 @@ pub fn range_tail(q: f64, groups: usize) -> f64 {
     (groups as f64 * area).min(1.0)
 }
 
+/// `pt(t, degrees, lower.tail = FALSE)` for t from 0 on, by the finite series for whole degrees.
+pub fn student_tail(t: f64, degrees: usize) -> f64 {
+    let angle = (t / (degrees as f64).sqrt()).atan();
+    let (sine, cosine) = angle.sin_cos();
+    let is_odd = degrees % 2 == 1;
+    let (mut term, mut sum) = (if is_odd { cosine } else { 1.0 }, 0.0);
+    for power in (degrees % 2..degrees - 1).step_by(2) {
+        sum += term;
+        term *= cosine * cosine * (power + 1) as f64 / (power + 2) as f64;
+    }
+    let within = if is_odd { (angle + sine * sum) * 2.0 / PI } else { sine * sum };
+    (1.0 - within) / 2.0
+}
+
+/// The value from 0 to 64 above which `tail` leaves this `chance`.
+pub fn upper_quantile(tail: impl Fn(f64) -> f64, chance: f64) -> f64 {
+    let (mut low, mut high) = (0.0_f64, 64.0);
+    for _ in 0..40 {
+        let middle = low.midpoint(high);
+        if tail(middle) > chance {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    high
+}
+
 pub fn ln_choose(n: usize, k: usize) -> f64 {
     let ln_factorial = |n: usize| lgamma(n as f64 + 1.0);
     ln_factorial(n) - ln_factorial(k) - ln_factorial(n - k)

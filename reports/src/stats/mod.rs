@@ -3,14 +3,16 @@
 
 mod distributions;
 mod friedman;
+mod power;
 mod proportions;
 mod ranks;
 mod sample;
 mod survival;
 
 pub use friedman::{Friedman, critical_difference, friedman, nemenyi};
+pub use power::Planner;
 pub use proportions::{Proportion, fisher};
-pub use ranks::{enough_runs, holm, mann_whitney, mid_ranks};
+pub use ranks::{enough_runs, holm, least_p, mann_whitney, mid_ranks};
 pub use sample::Sample;
 pub use survival::{Search, Survival, log_rank, survival};
 

@@ -34,6 +34,8 @@ pub struct MannWhitney {
     /// than one of the second, ties counting half.
     pub a12: f64,
     pub p: f64,
+    /// The share of the variance of the ranks that ties leave.
+    pub untied: f64,
 }
 
 /// `wilcox.test(a, b)`, except that p is 1 where all values are equal.
@@ -42,6 +44,7 @@ pub fn mann_whitney(a: &Sample, b: &Sample) -> MannWhitney {
     let pooled = [a.values(), b.values()].concat();
     let u = mid_ranks(&pooled)[..a.n()].iter().sum::<f64>() - n * (n + 1.0) / 2.0;
     let ties = tie_term(&pooled);
+    let untied = 1.0 - ties / ((n + m).powi(3) - (n + m));
     let distance = (u - n * m / 2.0).abs();
     let tail = if distance == 0.0 {
         0.5
@@ -51,7 +54,7 @@ pub fn mann_whitney(a: &Sample, b: &Sample) -> MannWhitney {
         let variance = n * m / 12.0 * (n + m + 1.0 - ties / ((n + m) * (n + m - 1.0)));
         normal_tail((distance - 0.5) / variance.sqrt())
     };
-    MannWhitney { a12: u / (n * m), p: (2.0 * tail).min(1.0) }
+    MannWhitney { a12: u / (n * m), p: (2.0 * tail).min(1.0), untied }
 }
 
 /// The chance that U is at most `u`. The orderings with each U are the coefficients of the
@@ -75,7 +78,12 @@ fn exact_tail(u: usize, n: usize, m: usize) -> f64 {
 /// Whether samples of these sizes could differ significantly at all. Three against three cannot,
 /// although the normal approximation gives tied ones a p of 0.047.
 pub fn enough_runs(n: usize, m: usize) -> bool {
-    2.0 / ln_choose(n + m, n).exp() <= ALPHA
+    least_p(n, m) <= ALPHA
+}
+
+/// The exact p of two samples of these sizes that do not overlap.
+pub fn least_p(n: usize, m: usize) -> f64 {
+    2.0 / ln_choose(n + m, n).exp()
 }
 
 /// `p.adjust(p, "holm")`.

@@ -1,3 +1,6 @@
+use super::ALPHA;
+use super::distributions::{student_tail, upper_quantile};
+
 /// The values of one metric in some runs: at least one, all finite, in rising order. The order
 /// makes every result independent of the order of the runs.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +32,13 @@ impl Sample {
         (self.n() > 1).then(|| (squares / (self.n() - 1) as f64).sqrt())
     }
 
+    /// `t.test(x)$conf.int`: the 95% interval of the mean.
+    pub fn interval(&self) -> Option<(f64, f64)> {
+        let error = self.sd()? / (self.n() as f64).sqrt();
+        let margin = error * upper_quantile(|t| student_tail(t, self.n() - 1), ALPHA / 2.0);
+        Some((self.mean() - margin, self.mean() + margin))
+    }
+
     pub fn median(&self) -> f64 {
         self.quantile(0.5)
     }
@@ -53,5 +63,14 @@ mod tests {
         assert_close(sample.sd().unwrap(), 3.559026084);
         assert_eq!(Sample::new([3.0]).unwrap().sd(), None);
         assert_eq!(Sample::new([]), None);
+    }
+
+    #[test]
+    fn the_interval_of_the_mean_uses_students_t() {
+        for (n, t) in [(2, 12.7062047), (3, 4.3026527), (4, 3.1824463), (31, 2.0422725)] {
+            let sample = Sample::new((0..n).map(f64::from)).unwrap();
+            let margin = sample.interval().unwrap().1 - sample.mean();
+            assert_close(margin, t * sample.sd().unwrap() / f64::from(n).sqrt());
+        }
     }
 }

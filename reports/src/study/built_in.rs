@@ -10,6 +10,7 @@ use crate::metric::{Better, Metric, Shown, Topic, Unit};
 /// The columns of the metrics whose tables the report adds to.
 pub const DEFECTS: &str = "defects";
 pub const BARE_5XX: &str = "bare_5xx";
+pub const DURATION: &str = "duration";
 pub const LINES: &str = "lines";
 pub const BRANCHES: &str = "branches";
 /// The other ways to count defects, each with its words in a sentence.
@@ -26,8 +27,11 @@ const BY_OPERATION: &str = "defects_by_operation";
 /// How the columns of the metrics at equal requests end.
 pub const AT_EQUAL_REQUESTS: &str = "_equal_requests";
 
-const EQUAL: &str =
-    "Only a run's first requests count, up to the lowest median of any fuzzer on the target.";
+/// Those of the metrics that count operations.
+pub const OPERATIONS: [&str; 2] = ["operations_2xx", "operations_5xx"];
+
+const EQUAL: &str = "Only a run's first requests count, up to the lowest median of the fuzzers \
+    that did not give up early.";
 const GAINED: &str = "These are of the service's own code, and ran for the first time after the \
     fuzzer started.";
 const SHARE: &str = "The share is of all the service's own code, with what start-up covered.";
@@ -58,14 +62,15 @@ pub fn definitions() -> Vec<Definition> {
         }
         .read_by(|run| run.shows_answers().then_some(run.findings.bare_5xx)),
         Metric {
-            column: "duration".into(),
+            column: DURATION.into(),
             title: "Run time in seconds".into(),
+            definition: "A run that used up its time budget counts as exactly that long.",
             better: Better::Lower,
             unit: Unit::Seconds,
             topic: Topic::Runs,
             ..Metric::USUAL
         }
-        .read_by(|run| run.duration),
+        .read_by(Run::time_used),
         Metric {
             column: "requests".into(),
             title: "Requests".into(),
@@ -125,13 +130,13 @@ pub fn definitions() -> Vec<Definition> {
             shown: Shown::Open,
             ..Metric::USUAL
         }
-        .read_by(|run| run.traffic.as_ref().and_then(|it| share(it.accepted, it.requests))),
+        .read_by(|run| run.traffic.as_ref().and_then(|it| share(it.answers.accepted, it.requests))),
         Metric {
             column: "operations_2xx".into(),
             title: "Operations that gave a 2xx".into(),
             has_curve: true,
             topic: Topic::Traffic,
-            shown: Shown::Open,
+            shown: Shown::InFull,
             ..Metric::USUAL
         }
         .read_by(|run| run.reached_2xx().map(over_time)),

@@ -8,7 +8,7 @@ use wafp_dedupe::{Defect, Source};
 use wafp_formats::Status;
 
 use super::Run;
-use crate::evaluation::Evaluation;
+use crate::evaluation::{Evaluation, Grid};
 use crate::frames::{Frame, Group};
 use crate::stats::{self, Proportion, Search, Survival};
 
@@ -22,7 +22,7 @@ pub struct Hits {
     pub found: Proportion,
     /// Unknown if a run found the defect at an unknown time.
     pub time: Option<Survival>,
-    /// None for the baseline itself, and where that has no runs.
+    /// None for the baseline itself and for an ablation, and where that has no runs.
     pub against_baseline: Option<HitTest>,
 }
 
@@ -43,18 +43,28 @@ impl DefectHits {
         (0..self.by_fuzzer.len()).filter(|fuzzer| self.is_found_by(*fuzzer))
     }
 
-    /// The variance of the hit rates: how well the defect tells the fuzzers apart.
-    pub fn contrast(&self) -> f64 {
+    pub fn is_found_by_rival(&self, grid: &Grid) -> bool {
+        grid.rivals().any(|rival| self.is_found_by(rival))
+    }
+
+    /// By rival.
+    pub fn of_rivals(&self, grid: &Grid) -> &[Option<Hits>] {
+        &self.by_fuzzer[grid.rivals()]
+    }
+
+    /// The variance of the hit rates: how well the defect tells the rivals apart.
+    pub fn contrast(&self, grid: &Grid) -> f64 {
         let rates =
-            stats::Sample::new(self.by_fuzzer.iter().flatten().map(|hits| hits.found.rate()));
+            stats::Sample::new(self.of_rivals(grid).iter().flatten().map(|hits| hits.found.rate()));
         rates.and_then(|rates| rates.sd()).unwrap_or(0.0).powi(2)
     }
 }
 
-/// The one fuzzer that finds a defect, given its hits on each variant, if others tried.
-pub fn sole_finder(variants: &[&DefectHits]) -> Option<usize> {
-    let had_rivals = variants.iter().any(|hits| hits.by_fuzzer.iter().flatten().count() > 1);
-    let finders: BTreeSet<usize> = variants.iter().flat_map(|hits| hits.finders()).collect();
+/// The one rival that finds a defect, given its hits on each variant, if others tried.
+pub fn sole_finder(grid: &Grid, variants: &[&DefectHits]) -> Option<usize> {
+    let had_rivals = variants.iter().any(|hits| hits.of_rivals(grid).iter().flatten().count() > 1);
+    let finders: BTreeSet<usize> =
+        variants.iter().flat_map(|hits| hits.finders()).filter(|it| grid.is_rival(*it)).collect();
     finders.first().copied().filter(|_| had_rivals && finders.len() == 1)
 }
 
@@ -93,7 +103,7 @@ pub fn by_target(
             Trial::new(ends_of_all, finders.collect())
         };
         let trials: Vec<_> = ends_of_all.iter().map(Vec::as_slice).enumerate().map(trial).collect();
-        (target, compare(&trials, defect, evaluation.baseline, grid.horizons[target]))
+        (target, compare(evaluation, &trials, defect, grid.horizons[target]))
     };
     let cells = finds.group_by(["target", "defect", "fuzzer"]);
     let by_defect = cells.all().par_chunk_by(|a, b| a.ids[..2] == b.ids[..2]);
@@ -148,10 +158,17 @@ fn cut_short(run: &Run, longest_budget: f64) -> Option<f64> {
 }
 
 /// `trials` are by fuzzer.
-fn compare(trials: &[Option<Trial>], defect: usize, baseline: usize, horizon: f64) -> DefectHits {
+fn compare(
+    evaluation: &Evaluation,
+    trials: &[Option<Trial>],
+    defect: usize,
+    horizon: f64,
+) -> DefectHits {
+    let (grid, baseline) = (&evaluation.grid, evaluation.baseline);
     let hits = |fuzzer: usize| {
         let Trial { found, times } = trials[fuzzer].as_ref()?;
-        let baseline = trials[baseline].as_ref().filter(|_| fuzzer != baseline);
+        let baseline =
+            trials[baseline].as_ref().filter(|_| fuzzer != baseline && grid.is_rival(fuzzer));
         let against_baseline = baseline.map(|theirs| HitTest {
             fisher: stats::fisher(*found, theirs.found),
             fisher_holm: 1.0,

@@ -3,28 +3,34 @@
 pub mod built_in;
 mod copies;
 mod editions;
+mod equal_requests;
 mod facts;
 mod hits;
 mod kinds;
 mod measure;
 mod occurrences;
+mod operations;
+mod overlap;
 mod own_metrics;
 mod run;
+mod setup;
 
 use std::collections::{BTreeMap, HashMap};
 
 use editions::Editions;
 pub use hits::{DefectHits, Hits, sole_finder};
 use kinds::Kinds;
+pub use operations::{CLASSES, OperationTotal, by_class};
+use overlap::Overlap;
 use rayon::prelude::*;
 pub use run::Run;
+pub use setup::Setting;
 use wafp_dedupe::{Collector, Defect, Findings, Service, Source, Suggestion};
-use wafp_formats::{FileError, ProcessedRun, RunFolder};
+use wafp_formats::{FileError, ProcessedRun, RunFolder, StudyFile};
 
 use crate::coverage::{Sources, Unions};
 use crate::evaluation::{Evaluation, Grid};
 use crate::frames::Frame;
-use crate::stats::Sample;
 use crate::{Error, Options};
 
 pub struct Study {
@@ -49,6 +55,14 @@ pub struct Study {
     pub hits: Vec<Vec<DefectHits>>,
     /// By target: the number of requests at which its fuzzers are compared.
     pub equal_requests: Vec<Option<u64>>,
+    /// By target, then fuzzer: whether it gave up too early to have a say in that number.
+    pub gave_up: Vec<Vec<bool>>,
+    /// By target.
+    pub operations: Vec<Vec<OperationTotal>>,
+    pub overlap: Overlap,
+    /// By rival: how many defects it finds that the others looked for and missed.
+    pub found_alone: Vec<usize>,
+    pub settings: Vec<Setting>,
     /// What a reader should know about the input.
     pub remarks: Vec<String>,
 }
@@ -99,8 +113,9 @@ impl Study {
             runs[run].finds.push(find);
         }
 
-        let grid = Grid::new(&Vec::from_iter(runs.iter().map(Run::info)))?;
-        let equal_requests = equal_requests(&grid, &runs);
+        let grid = Grid::new(&Vec::from_iter(runs.iter().map(Run::info)), &options.study)?;
+        remarks.extend(orphans(&grid, &options.study));
+        let (equal_requests, gave_up) = equal_requests::by_target(&grid, &runs);
         for (run, target) in runs.iter_mut().zip(grid.runs.ids("target")) {
             run.equal_requests = equal_requests[target];
         }
@@ -116,7 +131,12 @@ impl Study {
         let evaluation = Evaluation::new(grid, measurements, &options.method)?;
         let coverage: Vec<_> =
             runs.iter().map(|run| run.coverage.as_ref().filter(|it| it.has_files())).collect();
-        Ok(Self {
+        let mut study = Self {
+            operations: operations::by_target(&evaluation.grid, &runs),
+            settings: setup::settings(&evaluation.grid, &runs),
+            overlap: Overlap::default(),
+            found_alone: Vec::new(),
+            gave_up,
             hits: hits::by_target(&evaluation, &runs, &finds, &defects),
             coverage: Unions::new(&evaluation.grid, &coverage),
             kinds: Kinds::new(&runs),
@@ -132,7 +152,14 @@ impl Study {
             services,
             equal_requests,
             remarks,
-        })
+        };
+        let (grid, by_defect) = (study.grid(), study.by_defect());
+        let mut found_alone = vec![0; grid.rivals().len()];
+        for fuzzer in by_defect.values().filter_map(|variants| sole_finder(grid, variants)) {
+            found_alone[fuzzer] += 1;
+        }
+        (study.overlap, study.found_alone) = (Overlap::new(grid, by_defect.values()), found_alone);
+        Ok(study)
     }
 
     pub fn grid(&self) -> &Grid {
@@ -153,7 +180,12 @@ impl Study {
         all.filter(|(_, hits)| !self.is_bare(hits.defect))
     }
 
-    /// The same, gathered by defect.
+    /// Those of [`Self::found`] that not only an ablation found.
+    pub fn found_by_rivals(&self) -> impl Iterator<Item = (usize, &DefectHits)> {
+        self.found().filter(|(_, hits)| hits.is_found_by_rival(self.grid()))
+    }
+
+    /// All of [`Self::found`], gathered by defect.
     pub fn by_defect(&self) -> BTreeMap<usize, Vec<&DefectHits>> {
         let mut variants: BTreeMap<usize, Vec<&DefectHits>> = BTreeMap::new();
         for (_, hits) in self.found() {
@@ -193,18 +225,18 @@ fn recount(services: &mut [Service], runs: &mut [Run]) {
     });
 }
 
-/// By target, the lowest of the fuzzers' median numbers of recorded requests. The shortest run
-/// would be the obvious choice, but then one early crash would leave nothing to compare.
-fn equal_requests(grid: &Grid, runs: &[Run]) -> Vec<Option<u64>> {
-    let recorded = |run: usize| Some(runs[run].traffic.as_ref()?.requests as f64);
-    let requests: Vec<_> = grid.counted.ids("run").into_iter().map(recorded).collect();
-    let cells = grid.counted.group_by(["target", "fuzzer"]);
-    let cells = cells
-        .aggregate()
-        .number("median", |cell| Some(Sample::new(cell.values(&requests))?.median()))
-        .finish();
-    let medians = cells.numbers("median");
-    grid.per_target(&cells, |cells| Some(cells.min(&medians)? as u64))
+/// Remarks on the ablations whose parent has no runs.
+fn orphans(grid: &Grid, file: &StudyFile) -> Vec<String> {
+    let rivals = &grid.fuzzers[grid.rivals()];
+    let mut remarks = Vec::new();
+    for (parent, ablations) in &file.ablations {
+        for name in ablations.iter().filter(|name| rivals.contains(name)) {
+            remarks.push(format!(
+                "{name} is ranked as a rival, since its parent {parent} has no runs."
+            ));
+        }
+    }
+    remarks
 }
 
 fn labels(defects: &[Defect]) -> Vec<String> {

@@ -11,6 +11,7 @@ use wafp_formats::{
 
 use super::kinds::{self, KindCount};
 use super::occurrences::Find;
+use super::setup::Conditions;
 use crate::coverage::{RunCoverage, Sources};
 use crate::evaluation::{LeftOut, RunInfo};
 
@@ -26,6 +27,7 @@ pub struct Run {
     pub is_of_format_1: bool,
     pub duration: Option<f64>,
     pub budget: Budget,
+    pub conditions: Conditions,
     pub requests: Option<u64>,
     pub failures: Option<u64>,
     pub reports: Option<u64>,
@@ -59,9 +61,9 @@ pub struct Budget {
 /// What a run's recorded requests reached.
 pub struct Reach {
     pub requests: u64,
-    pub accepted: u64,
-    /// How many the schema has.
-    pub operations: usize,
+    pub answers: Answers,
+    /// Those of the schema.
+    pub operations: Vec<Operation>,
     /// The first such answer of each operation that gave one. Unknown without a schema.
     pub reached_2xx: Option<Vec<Moment>>,
     pub reached_5xx: Option<Vec<Moment>>,
@@ -76,9 +78,11 @@ impl Run {
         let ProcessedMetadata {
             raw, iteration, requests, failures, reports, tested, problems, ..
         } = run.metadata;
+        let conditions = Conditions::new(&raw.record);
         let budget = raw.record.budget.unwrap_or_default();
         Self {
             name: name.into(),
+            conditions,
             target_info: raw.record.target_info,
             fuzzer: raw.fuzzer,
             target: raw.target,
@@ -147,6 +151,14 @@ impl Run {
         self.coverage.as_ref()?.branches
     }
 
+    /// Its duration, or its time budget if it used that up. By how many milliseconds a stop comes
+    /// early or late says nothing about the fuzzer.
+    pub fn time_used(&self) -> Option<f64> {
+        let duration = self.duration?;
+        let is_used_up = |budget: &f64| budget - duration <= (budget / 20.0).min(1.0);
+        Some(self.budget.seconds.filter(is_used_up).unwrap_or(duration))
+    }
+
     pub fn info(&self) -> RunInfo {
         let times = [self.budget.seconds.or(self.duration), self.last_find()];
         RunInfo {
@@ -190,11 +202,11 @@ impl Reach {
         };
         Some(Self {
             requests: recorded.requests(),
-            accepted: recorded.answers(u64::MAX).accepted,
-            operations: operations.len(),
+            answers: recorded.answers(u64::MAX),
             reached_2xx: reached(|operation| operation.first_2xx),
             reached_5xx: reached(|operation| operation.first_5xx),
             clock: Recorded { gaps_ms: recorded.gaps_ms, ..Recorded::default() },
+            operations,
         })
     }
 }

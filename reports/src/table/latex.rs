@@ -3,7 +3,7 @@
 
 use super::{Cell, Row, Style, Table, placed};
 use crate::drawing::{COLUMN_WIDTH, PAGE_WIDTH};
-use crate::latex::{escape, float};
+use crate::latex::{escape, float, note};
 use crate::words::{heading_lines, shorten};
 
 const ROWS_PER_FLOAT: usize = 57;
@@ -15,8 +15,8 @@ const GUTTER: f64 = 6.0;
 const SMALLER: f64 = 0.85;
 
 const SHRINK_TO_FIT: &str = r"\ifdim\wd0>\linewidth \sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi
-\ifdim\dimexpr\ht0+\dp0>.86\textheight \sbox0{\resizebox*{!}{.86\textheight}{\usebox0}}\fi
-\usebox0
+\ifdim\dimexpr\ht0+\dp0>.82\textheight \sbox0{\resizebox*{!}{.82\textheight}{\usebox0}}\fi
+\usebox0\par\vspace{4pt}
 ";
 
 /// From the easiest to read to the narrowest.
@@ -37,8 +37,17 @@ impl Headings {
     }
 }
 
+const NEEDS: &str = "% Needs \\usepackage{booktabs,graphicx}.\n";
+
+pub struct Latex {
+    /// With the caption and the note. They need no other file.
+    pub floats: String,
+    /// What is between those in each float, for an author who writes the float.
+    pub bodies: Vec<String>,
+}
+
 impl Table {
-    pub fn latex(&self) -> String {
+    pub fn latex(&self) -> Latex {
         let narrowest_upright = self.width(Headings::Broken) * SMALLER;
         let wide = narrowest_upright > COLUMN_WIDTH;
         let available = if wide { PAGE_WIDTH } else { COLUMN_WIDTH };
@@ -55,7 +64,7 @@ impl Table {
         let (size, scale) = if crowded { ("scriptsize", 7.0 / 8.0) } else { ("footnotesize", 1.0) };
         let room = (available - width * scale) / self.columns() as f64;
         let padding = (GUTTER + room).clamp(5.0, 12.0) / 2.0;
-        let mut setup = format!("\\medskip\\{size}\\setlength{{\\tabcolsep}}{{{padding:.1}pt}}\n");
+        let mut setup = format!("\\{size}\\setlength{{\\tabcolsep}}{{{padding:.1}pt}}\n");
         if self.widest_aside() > 0.0 {
             let width = self.widest_aside() / 8.0;
             setup += &format!(
@@ -64,25 +73,23 @@ impl Table {
         }
 
         let parts = self.parts();
-        let mut latex = String::from("% Needs \\usepackage{booktabs,graphicx}.\n");
+        let mut latex = Latex { floats: NEEDS.into(), bodies: Vec::new() };
         for (number, part) in parts.iter().enumerate() {
             let title = escape(&self.title);
             let caption = if number == 0 {
-                format!(
-                    "\\caption{{{title}. {}}}\n\\label{{tab:{}}}",
-                    escape(&self.notes()),
-                    self.name
-                )
+                format!("\\caption{{{title}}}\n\\label{{tab:{}}}", self.name)
             } else {
-                format!("\\addtocounter{{table}}{{-1}}\\caption[]{{{title} (continued).}}")
+                format!("\\addtocounter{{table}}{{-1}}\\caption[]{{{title} (continued)}}")
             };
-            let foot: &[Row] = if number + 1 == parts.len() { &self.foot } else { &[] };
-            let tabular = self.tabular(part, foot, headings);
-            let body = format!("{caption}\n{setup}\\sbox0{{{tabular}}}\n{SHRINK_TO_FIT}");
-            latex += &float("table", wide, &body);
+            let is_last = number + 1 == parts.len();
+            let tabular = self.tabular(part, if is_last { &self.foot } else { &[] }, headings);
+            let body = format!("{{{setup}\\sbox0{{{tabular}}}\n{SHRINK_TO_FIT}}}\n");
+            let note = if is_last { note(&self.notes()) } else { String::new() };
+            latex.floats += &float("table", wide, &format!("{caption}\n\\smallskip\n{body}{note}"));
+            latex.bodies.push(format!("{NEEDS}{body}"));
             // LaTeX can hold only so many floats.
             if number % 8 == 7 {
-                latex += "\\clearpage\n";
+                latex.floats += "\\clearpage\n";
             }
         }
         latex

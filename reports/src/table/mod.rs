@@ -5,6 +5,8 @@ mod html;
 mod latex;
 mod text;
 
+pub use text::escape as escape_markdown;
+
 use crate::evaluation::Gap;
 
 #[derive(Clone, Debug, Default)]
@@ -12,7 +14,7 @@ pub struct Table {
     /// The stem of its files.
     pub name: String,
     pub title: String,
-    /// How the numbers were made. It follows the title in the caption.
+    /// How the numbers were made. It is printed as a note below the table.
     pub method: String,
     /// At least one row.
     pub head: Vec<Row>,
@@ -21,6 +23,8 @@ pub struct Table {
     /// Groups of rows that belong together.
     pub body: Vec<Vec<Row>>,
     pub foot: Vec<Row>,
+    /// What the cells' numbers are, such as "mean", where the title does not say.
+    pub values: &'static str,
     /// What the cells' asides are, such as "rank".
     pub aside: &'static str,
 }
@@ -205,6 +209,7 @@ mod tests {
                 Cell::gap(Gap::NotRun),
             ]]],
             foot: vec![vec![Cell::new("Test"), Cell::new("p < 0.001").spanning(2)]],
+            values: "mean",
             aside: "rank",
         }
     }
@@ -228,9 +233,17 @@ mod tests {
     }
 
     #[test]
+    fn the_caption_is_the_title_and_the_body_has_no_float() {
+        let latex = table().latex();
+        assert!(latex.floats.contains("\\caption{Title}") && latex.floats.contains("Mean (rank)."));
+        assert!(!latex.bodies[0].contains("caption") && !latex.bodies[0].contains("{table"));
+    }
+
+    #[test]
     fn latex_and_html_keep_names_as_text() {
         let row = r"{[}\textless{}i\textgreater{}\_\&\%{]}{*}{[}U+4E2D{]} & \textbf{1,200}\aside{(1)} & --";
-        assert!(table().latex().contains(row), "{}", table().latex());
+        let latex = table().latex();
+        assert!(latex.floats.contains(row) && latex.bodies[0].contains(row), "{}", latex.floats);
         assert!(table().html().contains("[&lt;i&gt;_&amp;%]*中"));
     }
 }

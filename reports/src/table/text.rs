@@ -5,12 +5,17 @@ use crate::words::{heading_lines, shorten};
 
 impl Table {
     pub fn markdown(&self) -> String {
+        let rows = self.markdown_rows(&self.without_repeats(&self.body));
+        format!("**{}.** {}\n\n{rows}", escape(&self.title), escape(&self.notes()))
+    }
+
+    /// The head, this body and the foot, without the title and the notes.
+    pub fn markdown_rows(&self, body: &[Vec<Row>]) -> String {
         let cell = |cell: &Cell| match cell.style {
             Style::Bold => format!("**{}**", escape(&cell.text)),
             _ => escape(&cell.text),
         };
         let mut lines = vec![self.flat_head().iter().map(|heading| escape(heading)).collect()];
-        let body = self.without_repeats(&self.body);
         lines.extend(body.iter().flatten().chain(&self.foot).map(|row| self.fields(row, cell)));
         let widths = widths(&lines);
         let rule = |(column, width): (usize, &usize)| {
@@ -18,14 +23,14 @@ impl Table {
             if column < self.labels { format!(":{dashes}") } else { format!("{dashes}:") }
         };
         lines.insert(1, widths.iter().enumerate().map(rule).collect());
-        let mut text = format!("**{}.** {}\n\n", escape(&self.title), escape(&self.notes()));
+        let mut text = String::new();
         for line in &lines {
             text += &format!("| {} |\n", self.padded(line, &widths).join(" | "));
         }
         text
     }
 
-    /// A table of means for a terminal, where a star marks what is bold elsewhere. A table wider
+    /// A table of averages for a terminal, where a star marks what is bold elsewhere. A table wider
     /// than `width` has its headings broken, and is then cut into panels.
     pub fn terminal(&self, width: usize) -> String {
         const GUTTER: &str = "  ";
@@ -49,8 +54,11 @@ impl Table {
         }
         let widths = widths(&lines);
 
-        let ranks = if self.aside_columns().contains(&true) { " (rank), * best" } else { "" };
-        let mut text = format!("{}: mean{ranks}\n", self.title);
+        let mut text = format!("{}: {}", self.title, self.values);
+        if self.aside_columns().contains(&true) {
+            text += &format!(" ({}), * best", self.aside);
+        }
+        text += "\n";
         let mut start = self.labels;
         while start < widths.len() {
             let fits =
@@ -67,7 +75,7 @@ impl Table {
             start = end;
         }
         for row in sentences {
-            text += &format!("\n{}: {}\n", row[0].text, row[1].text);
+            text += &format!("\n{}: {}\n", row[self.labels - 1].text, row[self.labels].text);
         }
         text
     }
@@ -101,7 +109,7 @@ fn widths(lines: &[Vec<String>]) -> Vec<usize> {
     (0..lines[0].len()).map(|column| widest(column).unwrap_or(0).clamp(3, 80)).collect()
 }
 
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for c in text.chars() {
         if "\\`*_[]<>|&~$@".contains(c) {

@@ -7,7 +7,7 @@ use crate::table::{Cell, Table};
 use crate::words::p_value;
 
 pub fn against_baseline(grid: &Grid, comparison: &Comparison, baseline: usize) -> Option<Table> {
-    let rivals: Vec<usize> = (0..grid.fuzzers.len()).filter(|fuzzer| *fuzzer != baseline).collect();
+    let rivals: Vec<usize> = grid.rivals().filter(|fuzzer| *fuzzer != baseline).collect();
     if rivals.is_empty() {
         return None;
     }
@@ -43,19 +43,18 @@ pub fn against_baseline(grid: &Grid, comparison: &Comparison, baseline: usize) -
     let columns =
         Columns { labels: &["Target"], fuzzers: &rivals, statistics: &["Â₁₂", "p", "Holm"] };
     let mut table = columns.table(grid, &Vec::from_iter(targets.iter().map(entry)));
-    let (metric, name) = (&comparison.metric, &grid.fuzzers[baseline]);
+    let (metric, name) = (&comparison.metric, &grid.fuzzer_titles[baseline]);
     table.name = format!("{}_against_baseline", metric.file_stem());
-    table.title = format!("{}: each fuzzer against {name}", metric.title);
+    table.title = format!("{} against {name}", metric.title);
     table.method = format!(
         "Â₁₂ is the chance that a run of the fuzzer has a higher value than a run of {name}, ties \
          counting half. p is that of the two-sided Mann-Whitney test. Holm is p adjusted for all \
          pairs of fuzzers on the target, and Â₁₂ is bold where Holm is at most 0.05."
     );
-    if without
-        .iter()
-        .any(|target| comparison.targets[*target].samples.iter().any(|s| *s != Err(Gap::NotRun)))
-    {
-        let names: Vec<_> = without.iter().map(|target| &grid.targets[*target]).collect();
+    if without.iter().any(|target| {
+        comparison.targets[*target].samples[grid.rivals()].iter().any(|s| *s != Err(Gap::NotRun))
+    }) {
+        let names: Vec<_> = without.iter().map(|target| &grid.target_titles[*target]).collect();
         table.method += &format!(" {name} has no value on {}.", crate::words::list(&names));
     }
     Some(explain_too_few(table))

@@ -2,7 +2,7 @@
 
 use wafp_formats::Tally;
 
-use super::{by_fuzzer, by_target, with_column};
+use super::{by_target, with_column};
 use crate::stats::Sample;
 use crate::study::{Run, Study};
 use crate::table::{Cell, Link, Table};
@@ -48,20 +48,22 @@ pub fn lines_alone(study: &Study) -> Option<Table> {
     let [gained, alone] = ["lines", "lines_alone"].map(|column| files.numbers(column));
     let sums = grid.matrix(&files, |cell| Some([cell.sum(&alone), cell.sum(&gained)]));
 
+    let has_rivals = |target: usize, fuzzer| study.coverage.targets[target].has_rivals(fuzzer);
+    let cell = |target: usize, fuzzer: usize| match sums[target][fuzzer] {
+        Some([alone, gained]) if has_rivals(target, fuzzer) => {
+            Cell::new(fixed(alone, 0)).aside(fixed(gained, 0))
+        }
+        Some([_, gained]) => Cell::remark("no rival").aside(fixed(gained, 0)),
+        None => Cell::gap(grid.cells[target][fuzzer].gap()),
+    };
     let title = "Lines that one fuzzer alone reaches";
-    let mut table = by_fuzzer(grid, "lines_alone", title, &["Target"]);
+    let mut table = by_target(grid, grid.rivals(), "lines_alone", title, cell);
     table.aside = "gained";
     table.method = "The lines that any counted run of the fuzzer gained and no run of another \
         fuzzer reached (all lines that its runs gained together). More runs reach more, so compare \
         only fuzzers with equally many."
         .into();
-    table.body = by_target(grid, |target, fuzzer| match sums[target][fuzzer] {
-        Some([alone, gained]) if study.coverage.targets[target].has_rivals() => {
-            Cell::new(fixed(alone, 0)).aside(fixed(gained, 0))
-        }
-        Some([_, gained]) => Cell::remark("no rival").aside(fixed(gained, 0)),
-        None => Cell::gap(grid.cells[target][fuzzer].gap()),
-    });
-    let has_rivals = study.coverage.targets.iter().any(|target| target.has_rivals());
-    has_rivals.then(|| leading_to_files(table, study))
+    let mut unions = study.coverage.targets.iter();
+    let is_compared = unions.any(|union| union.fuzzers.iter().any(|it| union.has_rivals(*it)));
+    is_compared.then(|| leading_to_files(table, study))
 }

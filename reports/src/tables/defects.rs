@@ -12,9 +12,9 @@ use crate::table::{Cell, Row, Table};
 use crate::words::{amount, fixed, p_value};
 
 /// Nobody reads a longer table, and `data/` has every defect.
-const MOST_DEFECTS: usize = 500;
+pub const MOST_DEFECTS: usize = 500;
 
-/// Keeps the items with the highest `merit`, in their order, and says so in the caption.
+/// Keeps the items with the highest `merit`, in their order, and says so in the note.
 fn keep_most<T>(items: Vec<T>, method: &mut String, merit: impl Fn(&T) -> usize) -> Vec<T> {
     if items.len() <= MOST_DEFECTS {
         return items;
@@ -45,11 +45,14 @@ pub fn defect_list(study: &Study) -> Option<Table> {
         labels: 4,
         ..Table::default()
     };
+    if study.grid().rivals().len() < study.grid().fuzzers.len() {
+        table.method += " Ablations count in those numbers, but have no say in who finds it alone.";
+    }
     let runs = |all: &[&DefectHits]| all.iter().copied().map(runs_that_find).sum::<usize>();
     let row = |(index, all): &(usize, Vec<&DefectHits>)| -> Row {
         let defect = &study.defects[*index];
-        let sole = sole_finder(all)
-            .map_or_else(Cell::default, |fuzzer| Cell::new(&study.grid().fuzzers[fuzzer]));
+        let sole = sole_finder(study.grid(), all)
+            .map_or_else(Cell::default, |fuzzer| Cell::new(&study.grid().fuzzer_titles[fuzzer]));
         let finders: BTreeSet<usize> = all.iter().flat_map(|hits| hits.finders()).collect();
         vec![
             Cell::new(&defect.service),
@@ -88,7 +91,7 @@ fn per_defect(study: &Study, mut method: String, statistics: &[Statistic]) -> Op
     // The last statistic is a test, which would say nothing.
     let can_test = tests().any(|test| test.enough_runs);
     let statistics = &statistics[..statistics.len() - usize::from(!can_test)];
-    if !can_test && grid.fuzzers.len() > 1 {
+    if !can_test && grid.rivals().len() > 1 {
         method += " There are too few runs for a test, which needs about four on each side.";
     }
     let entry = |&(target, hits): &(usize, &DefectHits)| {
@@ -104,13 +107,14 @@ fn per_defect(study: &Study, mut method: String, statistics: &[Statistic]) -> Op
         let defect = Cell::new(study.defect_name(hits.defect, 22)).defect(hits.defect);
         Entry {
             labels: vec![target_cell(grid, target), defect],
-            cells: hits.by_fuzzer.iter().enumerate().map(cells).collect(),
+            cells: hits.of_rivals(grid).iter().enumerate().map(cells).collect(),
         }
     };
-    let defects = keep_most(study.found().collect(), &mut method, |(_, hits)| runs_that_find(hits));
+    let defects =
+        keep_most(study.found_by_rivals().collect(), &mut method, |(_, hits)| runs_that_find(hits));
     let columns = Columns {
         labels: &["Target", "Defect"],
-        fuzzers: &Vec::from_iter(0..grid.fuzzers.len()),
+        fuzzers: &Vec::from_iter(grid.rivals()),
         statistics: &Vec::from_iter(statistics.iter().map(|(name, _)| *name)),
     };
     let table = columns.table(grid, &Vec::from_iter(defects.iter().map(entry)));
@@ -121,7 +125,7 @@ pub fn hit_rates(study: &Study) -> Option<Table> {
     let method = format!(
         "The percentage of counted runs that find the defect, with Wilson's 95% interval. p is that of Fisher's \
          exact test against {}, bold if it is at most 0.05 after Holm's adjustment within the defect.",
-        study.grid().fuzzers[study.evaluation.baseline]
+        study.grid().fuzzer_titles[study.evaluation.baseline]
     );
     let interval = |hits: &Hits| {
         let (low, high) = hits.found.interval();
@@ -147,7 +151,7 @@ pub fn time_to_find(study: &Study) -> Option<Table> {
         "Kaplan-Meier estimates with misses censored: the median (“∞” if fewer than half of the runs find the \
          defect), and the mean restricted to the target's budget or longest run. p is that of the log-rank test \
          against {}, unadjusted.",
-        study.grid().fuzzers[study.evaluation.baseline]
+        study.grid().fuzzer_titles[study.evaluation.baseline]
     );
     let median = |hits: &Hits| match hits.time {
         Some(time) => Cell::new(time.median.map_or("∞".into(), amount)),

@@ -1,6 +1,6 @@
 //! The three scores of the SBFT REST League.
 
-use super::by_fuzzer;
+use super::by_rival;
 use crate::evaluation::Gap;
 use crate::study::{Study, built_in};
 use crate::table::{Cell, Row, Table};
@@ -8,12 +8,12 @@ use crate::words::fixed;
 
 const OPERATIONS: &str = "operations_2xx";
 
-/// By fuzzer. `None` if no target has the metric for every fuzzer.
+/// By rival. `None` if no target has the metric for every fuzzer.
 type Scores = Option<Vec<f64>>;
 
 pub fn league(study: &Study) -> Option<Table> {
     let grid = study.grid();
-    if grid.fuzzers.len() < 2 {
+    if grid.rivals().len() < 2 {
         return None;
     }
     let parts = |suffix: &str| {
@@ -38,7 +38,7 @@ pub fn league(study: &Study) -> Option<Table> {
             }
             None => Cell::gap(Gap::Unknown),
         };
-        std::iter::once(Cell::new(name)).chain((0..grid.fuzzers.len()).map(cell)).collect()
+        std::iter::once(Cell::new(name)).chain(grid.rivals().map(cell)).collect()
     };
     Some(Table {
         method: "Each metric is averaged over the targets on which every fuzzer has it, and \
@@ -47,7 +47,7 @@ pub fn league(study: &Study) -> Option<Table> {
             areas under their curves. A fuzzer that always crashed has 0 of each."
             .into(),
         body: vec![rows.map(row).into()],
-        ..by_fuzzer(grid, "league", "Scores of the REST League", &["Score"])
+        ..by_rival(grid, "league", "Scores of the REST League", &["Score"])
     })
 }
 
@@ -59,7 +59,7 @@ fn means(study: &Study, column: &str, is_share_of_lines: bool) -> Scores {
         Some(comparison.values[*run]? / whole as f64)
     };
     let on_target = |target: usize| -> Option<Vec<f64>> {
-        let samples = &comparison.targets[target].samples;
+        let samples = &comparison.targets[target].samples[study.grid().rivals()];
         if samples.iter().all(Result::is_err) {
             return None;
         }
@@ -72,7 +72,7 @@ fn means(study: &Study, column: &str, is_share_of_lines: bool) -> Scores {
     };
     let targets = Vec::from_iter((0..comparison.targets.len()).filter_map(on_target));
     let of_fuzzer = |fuzzer: usize| mean(&Vec::from_iter(targets.iter().map(|it| it[fuzzer])));
-    (0..study.grid().fuzzers.len()).map(of_fuzzer).collect()
+    study.grid().rivals().map(of_fuzzer).collect()
 }
 
 fn mean(values: &[f64]) -> Option<f64> {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{by_fuzzer, by_target};
-use crate::evaluation::{Average, Comparison, Evaluation, Grid, OnTarget, Runs};
+use super::{by_rival, by_target, foot_row};
+use crate::evaluation::{Comparison, Evaluation, Grid, OnTarget, Runs, Spread};
 use crate::metric::{Better, Metric, Unit};
 use crate::stats::Sample;
 use crate::study::Study;
@@ -11,47 +11,73 @@ use crate::table::{Cell, Table};
 use crate::words;
 
 pub fn matrix(grid: &Grid, comparison: &Comparison) -> Table {
-    let Comparison { metric, ranking, average, .. } = comparison;
-    let mut table = by_fuzzer(grid, &metric.file_stem(), &metric.title, &["Target"]);
-    table.aside = "rank";
-    table.body = by_target(grid, |target, fuzzer| {
+    let Comparison { metric, ranking, average, spread, .. } = comparison;
+    let has_rivals = grid.rivals().len() > 1;
+    let cell = |target: usize, fuzzer: usize| {
         let on_target = &comparison.targets[target];
-        let cell = match &on_target.samples[fuzzer] {
-            Ok(sample) => {
-                Cell::new(metric.unit.show(average.of(sample), largest(on_target, *average)))
-                    .bold_if(is_best(&ranks_with_values(on_target), fuzzer))
-            }
-            Err(gap) => Cell::gap(*gap),
+        let cell = average_cell(comparison, target, fuzzer)
+            .bold_if(is_best(&ranks_with_values(on_target), fuzzer));
+        let aside = match spread {
+            Some(spread) => on_target.samples[fuzzer].as_ref().ok().and_then(|sample| {
+                show_spread(sample, *spread, |it| metric.unit.show(it, on_target.largest(*average)))
+            }),
+            None => on_target.ranks[fuzzer].filter(|_| has_rivals).map(|rank| rank.to_string()),
         };
-        match on_target.ranks[fuzzer] {
-            Some(rank) if grid.fuzzers.len() > 1 => cell.aside(rank),
-            _ => cell,
-        }
-    });
+        Cell { aside, ..cell }
+    };
+    let mut table = by_target(grid, grid.rivals(), &metric.file_stem(), &metric.title, cell);
+    let (aside, aside_in_full) = match spread {
+        None => ("rank", "rank"),
+        Some(Spread::Deviation) => ("SD", "standard deviation"),
+        Some(Spread::Interval) => ("interval", "95% confidence interval of the mean"),
+        Some(Spread::Quartiles) => ("quartiles", "first and third quartile"),
+    };
+    (table.values, table.aside) = (average.name(), aside);
 
-    let sizes = || comparison.samples().map(Sample::n);
+    let samples = || comparison.targets.iter().flat_map(|it| &it.samples[grid.rivals()]).flatten();
+    let sizes = || samples().map(Sample::n);
     let runs = match (sizes().min().unwrap_or(0), sizes().max().unwrap_or(0)) {
         (fewest, most) if fewest == most => words::count(most, "run"),
         (fewest, most) => format!("{fewest} to {most} runs"),
     };
     let average = words::capitalise(average.name());
     table.method = format!("{} {average} of {runs}", metric.definition).trim_start().into();
-    if grid.fuzzers.len() == 1 {
+    if has_rivals || spread.is_some() {
+        table.method += &format!(" ({aside_in_full})");
+    }
+    if !has_rivals {
         table.method += ".";
         return table;
     }
-    let end = metric.better.end();
-    table.method += &format!(" (rank); the {end} is bold. {}", ranking.scope(grid));
-    let mean_ranks = (0..grid.fuzzers.len()).map(|fuzzer| mean_rank(comparison, fuzzer));
+    table.method += &format!("; the {} is bold. {}", metric.better.end(), ranking.scope(grid));
     table.foot = vec![
-        std::iter::once(Cell::new("Mean rank")).chain(mean_ranks).collect(),
-        vec![Cell::new("Friedman"), Cell::new(ranking.verdict()).spanning(grid.fuzzers.len())],
+        foot_row(&table, "Mean rank", grid.rivals().map(|fuzzer| mean_rank(comparison, fuzzer))),
+        foot_row(&table, "Friedman", [Cell::new(ranking.verdict()).spanning(grid.rivals().len())]),
     ];
     table
 }
 
-fn largest(target: &OnTarget, average: Average) -> f64 {
-    target.samples.iter().flatten().map(|sample| average.of(sample).abs()).fold(0.0, f64::max)
+/// A fuzzer's mean or median on a target, or the sign for why it has none.
+pub fn average_cell(comparison: &Comparison, target: usize, fuzzer: usize) -> Cell {
+    let (on_target, average) = (&comparison.targets[target], comparison.average);
+    match &on_target.samples[fuzzer] {
+        Ok(it) => {
+            Cell::new(comparison.metric.unit.show(average.of(it), on_target.largest(average)))
+        }
+        Err(gap) => Cell::gap(*gap),
+    }
+}
+
+/// One run has no spread.
+fn show_spread(sample: &Sample, spread: Spread, show: impl Fn(f64) -> String) -> Option<String> {
+    let deviation = sample.sd()?;
+    let (low, high) = match spread {
+        Spread::Deviation => return Some(show(deviation)),
+        Spread::Interval => sample.interval()?,
+        Spread::Quartiles => (sample.quantile(0.25), sample.quantile(0.75)),
+    };
+    // A dash beside a minus sign would be hard to read.
+    Some(format!("{}{}{}", show(low), if low < 0.0 { " to " } else { "–" }, show(high)))
 }
 
 /// Being ahead only of those that crashed earns no bold.
@@ -81,7 +107,7 @@ fn mean_rank(comparison: &Comparison, fuzzer: usize) -> Cell {
 /// Adds a column to a [`matrix`], with a cell for each target.
 pub fn with_column(mut table: Table, heading: &str, cell: impl Fn(usize) -> Cell) -> Table {
     table.head[0].push(Cell::new(heading));
-    for (target, row) in table.body[0].iter_mut().enumerate() {
+    for (target, row) in table.body.iter_mut().flatten().enumerate() {
         row.push(cell(target));
     }
     for row in &mut table.foot {
@@ -96,13 +122,13 @@ pub fn with_column(mut table: Table, heading: &str, cell: impl Fn(usize) -> Cell
 /// Adds how far the best average is ahead of the next.
 pub fn with_lead(mut table: Table, comparison: &Comparison) -> Table {
     let Comparison { metric, targets, average, .. } = comparison;
-    if targets.iter().all(|target| target.pairs.is_empty()) {
+    if targets.iter().all(|target| target.best_first().len() < 2) {
         return table;
     }
     let lead = |target: usize| match targets[target].best_first()[..] {
         [(1.0, best), (_, next), ..] => {
             let lead = (average.of(best) - average.of(next)).abs();
-            Cell::new(metric.unit.show(lead, largest(&targets[target], *average)))
+            Cell::new(metric.unit.show(lead, targets[target].largest(*average)))
         }
         [_, _, ..] => Cell::remark("tie"),
         _ => Cell::default(),
@@ -125,10 +151,11 @@ pub fn with_lead(mut table: Table, comparison: &Comparison) -> Table {
     }
 }
 
-/// Adds how many distinct defects, or bare answers, all counted runs found together.
+/// Adds how many distinct defects, or bare answers, the rivals' counted runs found together.
 pub fn with_totals(mut table: Table, study: &Study, bare: bool) -> Table {
     let of_kind = |target: usize| {
-        study.hits[target].iter().filter(move |hits| study.is_bare(hits.defect) == bare)
+        let found = study.hits[target].iter().filter(|hits| hits.is_found_by_rival(study.grid()));
+        found.filter(move |hits| study.is_bare(hits.defect) == bare)
     };
     let all = || (0..study.hits.len()).flat_map(of_kind);
     let distinct = |defects: BTreeSet<usize>| Cell::new(words::fixed(defects.len() as f64, 0));
@@ -142,10 +169,10 @@ pub fn with_totals(mut table: Table, study: &Study, bare: bool) -> Table {
         let found = all().filter(|hits| hits.is_found_by(fuzzer));
         distinct(found.map(|hits| hits.defect).collect()).runs(None, fuzzer)
     };
-    let totals = (0..study.grid().fuzzers.len()).map(of_fuzzer);
-    table.foot.insert(0, std::iter::once(Cell::new("Total")).chain(totals).collect());
+    let totals = study.grid().rivals().map(of_fuzzer);
+    table.foot.insert(0, foot_row(&table, "Total", totals));
     let of_target = |target: usize| {
-        if !study.grid().cells[target].iter().any(could_show) {
+        if !study.grid().cells[target][study.grid().rivals()].iter().any(could_show) {
             return Cell::default();
         }
         distinct(of_kind(target).map(|hits| hits.defect).collect()).runs(target, None)
@@ -160,11 +187,11 @@ pub fn with_totals(mut table: Table, study: &Study, bare: bool) -> Table {
 /// Every metric's mean ranks at a glance.
 pub fn mean_ranks(evaluation: &Evaluation) -> Option<Table> {
     let grid = &evaluation.grid;
-    let mut table = by_fuzzer(grid, "mean_ranks", "Mean ranks by every metric", &["Metric"]);
+    let mut table = by_rival(grid, "mean_ranks", "Mean ranks by every metric", &["Metric"]);
     table.head[0].extend(["Targets", "p"].map(Cell::new));
     let row = |comparison: &Comparison| {
         let ranking = &comparison.ranking;
-        let ranks = (0..grid.fuzzers.len()).map(|fuzzer| mean_rank(comparison, fuzzer));
+        let ranks = grid.rivals().map(|fuzzer| mean_rank(comparison, fuzzer));
         let p =
             ranking.friedman.map_or_else(Cell::default, |test| Cell::new(words::p_value(test.p)));
         let Metric { title, better, .. } = &comparison.metric;

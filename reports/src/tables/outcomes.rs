@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use wafp_formats::Status;
 
-use super::{by_fuzzer, by_target};
+use super::by_target;
 use crate::evaluation::{Gap, Grid};
 use crate::frames::Group;
 use crate::study::Study;
@@ -37,7 +37,7 @@ pub fn outcomes(study: &Study, exclude_crashed: bool) -> Table {
     head.push(Cell::new("Targets not run"));
     let of_fuzzer = |runs: &Group<1>| {
         let [fuzzer] = runs.ids;
-        row(grid.fuzzers[fuzzer].to_string(), Some(fuzzer), runs.rows().collect())
+        row(grid.fuzzer_titles[fuzzer].clone(), Some(fuzzer), runs.rows().collect())
     };
     let crashed = if exclude_crashed {
         "if the fuzzer crashed"
@@ -64,16 +64,17 @@ pub fn outcomes(study: &Study, exclude_crashed: bool) -> Table {
 }
 
 pub fn counted_runs(grid: &Grid) -> Table {
-    let mut table = by_fuzzer(grid, "counted_runs", "Counted runs", &["Target"]);
-    table.aside = "all";
-    table.method = "Where some are not counted, the number of all runs is in parentheses.".into();
-    table.body = by_target(grid, |target, fuzzer| {
+    let cell = |target: usize, fuzzer: usize| {
         let runs = &grid.cells[target][fuzzer];
         match (runs.counted.len(), runs.all) {
             (_, 0) => Cell::gap(Gap::NotRun),
             (counted, all) if counted == all => Cell::new(counted),
             (counted, all) => Cell::new(counted).aside(all),
         }
-    });
-    table
+    };
+    Table {
+        aside: "all",
+        method: "Where some are not counted, the number of all runs is in parentheses.".into(),
+        ..by_target(grid, 0..grid.fuzzers.len(), "counted_runs", "Counted runs", cell)
+    }
 }

@@ -2,7 +2,7 @@
 
 use wafp_formats::Failure;
 
-use super::{by_fuzzer, by_target};
+use super::{by_rival, by_target, foot_row};
 use crate::evaluation::Gap;
 use crate::frames::Frame;
 use crate::stats::Sample;
@@ -68,7 +68,7 @@ pub fn kinds(study: &Study) -> Option<Table> {
             }
             .runs(None, fuzzer)
         };
-        std::iter::once(Cell::new(name)).chain((0..grid.fuzzers.len()).map(cell)).collect()
+        std::iter::once(Cell::new(name)).chain(grid.rivals().map(cell)).collect()
     };
 
     let counts = study.kinds.counts.join(&runs.select(["run", "target", "fuzzer"]), "run");
@@ -76,7 +76,7 @@ pub fn kinds(study: &Study) -> Option<Table> {
     let cells = counts.group_by(["kind", "target", "fuzzer"]);
     let mut rows = Vec::new();
     for cells in cells.all().chunk_by(|a, b| a.ids[0] == b.ids[0]) {
-        if cells.iter().all(|cell| cell.sum(&reports) == 0.0) {
+        if cells.iter().all(|cell| !grid.is_rival(cell.ids[2]) || cell.sum(&reports) == 0.0) {
             continue;
         }
         let id = cells[0].ids[0];
@@ -94,7 +94,7 @@ pub fn kinds(study: &Study) -> Option<Table> {
     }
     rows.sort_by_key(|(place, _)| *place);
 
-    let mut table = by_fuzzer(grid, "reports_by_kind", "Reported failures by kind", &["Kind"]);
+    let mut table = by_rival(grid, "reports_by_kind", "Reported failures by kind", &["Kind"]);
     table.method = "Reports per run, after each tool's own de-duplication: the mean on each target, averaged over \
         the targets on which the fuzzer has counted runs."
         .into();
@@ -115,18 +115,19 @@ pub fn reports_per_defect(study: &Study) -> Option<Table> {
             _ => Cell::new(amount(reports / defects)),
         })
     };
-    let mut table = by_fuzzer(grid, "reports_per_defect", "Reports per defect", &["Target"]);
+    let cell = |target: usize, fuzzer: usize| {
+        ratio(&[sums[target][fuzzer]]).unwrap_or(Cell::gap(grid.cells[target][fuzzer].gap()))
+    };
+    let mut table =
+        by_target(grid, grid.rivals(), "reports_per_defect", "Reports per defect", cell);
     table.method = "How much a person has to read for each real fault: the reports of all counted runs, of any kind, \
         over the sum of those runs' defects. Below 1, a fuzzer causes defects that it does not report. “∞”: reports \
         but no defect; “none”: neither."
         .into();
-    table.body = by_target(grid, |target, fuzzer| {
-        ratio(&[sums[target][fuzzer]]).unwrap_or(Cell::gap(grid.cells[target][fuzzer].gap()))
-    });
-    let overall = (0..grid.fuzzers.len()).map(|fuzzer| {
+    let overall = grid.rivals().map(|fuzzer| {
         let cells: Vec<Sums> = sums.iter().map(|row| row[fuzzer]).collect();
         ratio(&cells).unwrap_or_default().runs(None, fuzzer)
     });
-    table.foot = vec![std::iter::once(Cell::new("All")).chain(overall).collect()];
+    table.foot = vec![foot_row(&table, "All", overall)];
     sums.iter().flatten().any(|cell| cell.runs > 0).then_some(table)
 }

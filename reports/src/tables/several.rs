@@ -1,5 +1,6 @@
 //! The layout of a table that has several statistics for each fuzzer.
 
+use super::fuzzer_cell;
 use crate::evaluation::Grid;
 use crate::table::{Cell, Row, Table};
 
@@ -22,7 +23,7 @@ pub struct Entry {
 impl Columns<'_> {
     /// A table with no name or caption yet.
     pub fn table(&self, grid: &Grid, entries: &[Entry]) -> Table {
-        let names = self.fuzzers.iter().map(|&f| Cell::new(&grid.fuzzers[f]).runs(None, f));
+        let names = self.fuzzers.iter().map(|&f| fuzzer_cell(grid, f));
         if self.fuzzers.len() <= MOST_SIDE_BY_SIDE {
             self.side_by_side(names, entries)
         } else {

@@ -31,7 +31,7 @@ pub fn targets(study: &Study) -> Option<Table> {
         Cell::new(Vec::from_iter(values).join(" / "))
     };
     let operations = |run: &Run| {
-        Some(run.traffic.as_ref()?.operations).filter(|n| *n > 0).map(|n| n.to_string())
+        Some(run.traffic.as_ref()?.operations.len()).filter(|n| *n > 0).map(|n| n.to_string())
     };
     let row = |target: usize| -> Row {
         let facts = FACTS.map(|(_, fact)| said(target, &|run| fact(run.target_info.as_ref()?)));

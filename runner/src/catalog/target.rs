@@ -202,7 +202,8 @@ impl Target {
             return Err(document.mistake(&self.base_url.0, message));
         }
         if let Some(key) = self.spec.info.other.keys().next() {
-            let known = "language, framework, schema_version, schema_origin and validates_input";
+            let known =
+                "version, language, framework, schema_version, schema_origin and validates_input";
             return Err(document.mistake(key, format!("`info` has no `{key}`; there are {known}")));
         }
         if self.own().iter().any(|name| name.trim().is_empty()) {

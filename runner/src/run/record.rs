@@ -1,6 +1,9 @@
 //! A run's `metadata.json`.
 
-use wafp_formats::{Builds, Hardware, Login, Metadata, RUNNER_FORMAT, RunRecord, Status, Versions};
+use wafp_formats::{
+    Builds, Hardware, Login, Metadata, RUNNER_FORMAT, RecordedTargetInfo, RunRecord, Status,
+    Versions,
+};
 
 use super::fuzzing::{Cut, Fuzzed};
 use super::rounds::{MAX_FALSE_STARTS, seconds_between};
@@ -31,7 +34,8 @@ pub async fn begin(runner: &Runner, run: &Run) -> Result<Metadata, Error> {
     };
     let mut builds = Builds::default();
     if let Subject::Target(target, _) = &run.subject {
-        record.target_info = Some(target.info().clone());
+        let excluded = Some(target.spec.exclude.clone().unwrap_or_default());
+        record.target_info = Some(RecordedTargetInfo { excluded, ..target.info().clone() });
         record.own = target.own().into();
         record.log_pattern = target.log_pattern().map(Into::into);
         builds.target = Some(runner.prepare(&target.entry).await?.build.clone());

@@ -22,6 +22,7 @@ impl Runner {
         for entry in &plan.entries {
             plan.check_build(&*unless_cancelled(cancel, self.prepare(entry)).await?)?;
         }
+        plan.leave_file_and_entries()?;
         let mut turns = HashMap::new();
         for planned in &plan.to_do {
             if planned.target.entry.compose.is_exclusive() {

@@ -1,6 +1,7 @@
 //! A study: every combination of some fuzzers and targets, many times, under equal conditions.
 
 mod execute;
+mod leave;
 mod plan;
 #[cfg(test)]
 mod tests;
@@ -10,7 +11,8 @@ use std::num::NonZeroU64;
 use std::path::Path;
 
 use serde::Deserialize;
-use wafp_formats::Name;
+use serde::de::IgnoredAny;
+use wafp_formats::{Name, StudyFile};
 
 pub use plan::{Plan, PlannedRun, Shard, folder_name};
 
@@ -34,6 +36,8 @@ pub struct Suite {
     pub budget: Budget,
     pub limits: Limits,
     pub label: Option<Label>,
+    /// Of its file, if it has one.
+    text: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,6 +52,13 @@ struct SuiteFile {
     seed: u32,
     budget: Budget,
     limits: Limits,
+    // These are the report's, and are read as a `StudyFile`.
+    #[serde(rename = "names")]
+    _names: IgnoredAny,
+    #[serde(rename = "groups")]
+    _groups: IgnoredAny,
+    #[serde(rename = "ablations")]
+    _ablations: IgnoredAny,
 }
 
 #[derive(Deserialize)]
@@ -78,6 +89,14 @@ impl Suite {
                 return Err(document.mistake(name.as_spelled(), format!("{name} is listed twice")));
             }
         }
+        // Better now than when the report is made, days later.
+        let study: StudyFile = document.toml()?;
+        let all_fuzzers =
+            catalog.fuzzers().iter().map(Fuzzer::name).filter(|_| file.fuzzers.is_none());
+        let all_targets =
+            catalog.targets().iter().map(Target::name).filter(|_| file.targets.is_none());
+        (study.check().and_then(|()| study.check_names(all_fuzzers, all_targets)))
+            .map_err(|mistake| document.mistake(&mistake.culprit, mistake.message))?;
         for skip in &file.skip {
             fuzzer(&skip.fuzzer).and(target(&skip.target))?;
         }
@@ -113,6 +132,7 @@ impl Suite {
             iterations: file.iterations.map_or(ITERATIONS, u64::from),
             seed: file.seed,
             label: None,
+            text: path.map(|_| document.text.clone()),
             budget: Budget { seconds: file.budget.seconds.or(Some(BUDGET)), ..file.budget },
             limits: Limits {
                 cpus: file.limits.cpus.or(Some(CPUS)),

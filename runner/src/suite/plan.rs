@@ -51,6 +51,7 @@ pub struct Plan<'a> {
     pub finished: Vec<RunFolder>,
     /// The suite's, with restarts as the folder's runs had them unless the suite says.
     pub budget: Budget,
+    pub(super) output: PathBuf,
     /// Of the selected runs, finished or not.
     pub(super) entries: Vec<&'a Entry>,
     /// Every run in the output folder with the suite's label, selected or not.
@@ -166,7 +167,7 @@ impl Suite {
             return Err(Error::Suite("no run of the suite is selected".into()));
         }
         let entries = entries.into_values().collect();
-        Ok(Plan { suite: self, to_do, finished, budget, entries, stored })
+        Ok(Plan { suite: self, to_do, finished, budget, output: output.into(), entries, stored })
     }
 
     fn check_filter(&self, filter: &Filter) -> Result<(), Error> {

@@ -1,110 +1,29 @@
 //! The sentences with which a report opens.
 
+mod standings;
+
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use standings::standings;
 use wafp_dedupe::Source;
 use wafp_formats::Status;
 
-use crate::evaluation::{Comparison, Evaluation, Grid, Pair, Standing};
-use crate::metric::Better;
-use crate::stats::ALPHA;
-use crate::study::{Study, built_in, sole_finder};
-use crate::words::{count, first_of, list, p_equals};
+use crate::evaluation::{Comparison, Grid};
+use crate::study::{Setting, Study, built_in};
+use crate::words::{count, first_of, list};
 
 const NAMED_RUNS: usize = 8;
 
 pub fn size(grid: &Grid) -> String {
     let (all, counted) = (grid.runs.height(), grid.counted.height());
-    let (fuzzers, targets) =
-        (count(grid.fuzzers.len(), "fuzzer"), count(grid.targets.len(), "target"));
+    let mut fuzzers = count(grid.rivals().len(), "fuzzer");
+    if let ablations @ 1.. = grid.fuzzers.len() - grid.rivals().len() {
+        fuzzers += &format!(" and {}", count(ablations, "ablation"));
+    }
+    let targets = count(grid.targets.len(), "target");
     let rest =
         if counted < all { format!(", and {} not counted", all - counted) } else { String::new() };
     format!("{fuzzers} on {targets}: {}{rest}", count(counted, "counted run"))
-}
-
-/// Who ranks first, and who next.
-pub fn leaders(grid: &Grid, comparison: &Comparison) -> Option<String> {
-    let ranking = &comparison.ranking;
-    let ranked = ranking.best_first();
-    let mut places = ranked.chunk_by(|a, b| a.mean_rank == b.mean_rank);
-    let names = |place: &[Standing]| {
-        list(&place.iter().map(|standing| &grid.fuzzers[standing.fuzzer]).collect::<Vec<_>>())
-    };
-    let first = places.next()?;
-    let Some(second) = places.next() else {
-        return (first.len() > 1).then(|| "The fuzzers rank equally.".into());
-    };
-    let verb = if first.len() == 1 { "ranks" } else { "rank" };
-    let basis = match ranking.blocks[..] {
-        [only] => format!("on {}", grid.targets[only]),
-        _ => format!(
-            "over {}, with a mean rank of {:.2}",
-            count(ranking.blocks.len(), "target"),
-            first[0].mean_rank
-        ),
-    };
-    Some(format!("{} {verb} first {basis}; next: {}.", names(first), names(second)))
-}
-
-/// The same for a metric other than the main one, with its title in front.
-pub fn leaders_by(grid: &Grid, comparison: &Comparison) -> Option<String> {
-    Some(format!("{}: {}", comparison.metric.title, leaders(grid, comparison)?))
-}
-
-pub fn coverage(study: &Study) -> Vec<String> {
-    let lines = study.evaluation.comparison(built_in::LINES);
-    lines.and_then(|lines| leaders_by(study.grid(), lines)).into_iter().collect()
-}
-
-/// Who is ahead by the main metric, and how sure that is.
-pub fn standing(evaluation: &Evaluation) -> Vec<String> {
-    let (grid, comparison, baseline) = (&evaluation.grid, evaluation.main(), evaluation.baseline);
-    let ranking = &comparison.ranking;
-    let mut sentences = Vec::from_iter(leaders(grid, comparison));
-    if let Some(test) = ranking.friedman {
-        let verdict = if test.p <= ALPHA { "shows" } else { "does not show" };
-        sentences.push(format!(
-            "Friedman's test {verdict} that the fuzzers differ across targets ({}).",
-            p_equals(test.p)
-        ));
-    }
-
-    let rivals = || (0..grid.fuzzers.len()).filter(|rival| *rival != baseline);
-    let pairs = comparison
-        .targets
-        .iter()
-        .flat_map(|target| rivals().filter_map(|rival| target.pair(baseline, rival)));
-    let (tested, too_few): (Vec<Pair>, Vec<Pair>) = pairs.partition(|pair| pair.enough_runs);
-    let higher_is_better = comparison.metric.better == Better::Higher;
-    let tally = |p: fn(&Pair) -> f64| {
-        let significant = || tested.iter().filter(|pair| p(pair) <= ALPHA);
-        let ahead = significant().filter(|pair| (pair.a12 > 0.5) == higher_is_better).count();
-        match (ahead, significant().count() - ahead) {
-            (0, 0) => "never significantly ahead or behind".to_owned(),
-            (ahead, behind) => format!("significantly ahead in {ahead} and behind in {behind}"),
-        }
-    };
-    if !tested.is_empty() {
-        let (adjusted, raw) = (tally(|pair| pair.p_holm), tally(|pair| pair.p));
-        let before = if raw == adjusted { String::new() } else { format!(" (before it, {raw})") };
-        sentences.push(format!(
-            "In {} with a rival on one target, {} is {adjusted} after Holm's adjustment{before}.",
-            count(tested.len(), "comparison"),
-            grid.fuzzers[baseline],
-        ));
-    }
-    if !too_few.is_empty() {
-        let which = if tested.is_empty() {
-            "any comparison".into()
-        } else {
-            count(too_few.len(), "more comparison")
-        };
-        sentences.push(format!(
-            "There are too few runs to test {which} of two fuzzers: that needs about four runs each, and ten or \
-             more are advised."
-        ));
-    }
-    sentences
 }
 
 pub fn defects(study: &Study) -> Vec<String> {
@@ -116,17 +35,15 @@ pub fn defects(study: &Study) -> Vec<String> {
     if merged < defects.len() {
         found += &format!(" ({merged} with all suggested merges)");
     }
+    if let by_ablations @ 1.. = defects.len() - study.overlap.total() {
+        found += &format!(", of which only ablations found {by_ablations}");
+    }
     if !bare.is_empty() {
         found += &format!(", and {} without any error", count(bare.len(), "distinct 5xx answer"));
     }
-    let mut alone: BTreeMap<usize, usize> = BTreeMap::new();
-    for fuzzer in defects.values().filter_map(|variants| sole_finder(variants)) {
-        *alone.entry(fuzzer).or_default() += 1;
-    }
-    let finders: Vec<_> = alone
-        .iter()
-        .map(|(fuzzer, n)| format!("{n} by {}", study.grid().fuzzers[*fuzzer]))
-        .collect();
+    let alone = study.found_alone.iter().zip(&study.grid().fuzzer_titles);
+    let finders: Vec<_> =
+        alone.filter(|(n, _)| **n > 0).map(|(n, fuzzer)| format!("{n} by {fuzzer}")).collect();
     if !finders.is_empty() {
         found += &format!(". Found by one fuzzer alone: {}", list(&finders));
     }
@@ -138,7 +55,9 @@ pub fn ways_of_counting(study: &Study) -> Vec<String> {
     let firsts = |comparison: &Comparison| {
         let ranked = comparison.ranking.best_first();
         let first = ranked.chunk_by(|a, b| a.mean_rank == b.mean_rank).next().unwrap_or_default();
-        list(&Vec::from_iter(first.iter().map(|standing| &study.grid().fuzzers[standing.fuzzer])))
+        list(&Vec::from_iter(
+            first.iter().map(|standing| &study.grid().fuzzer_titles[standing.fuzzer]),
+        ))
     };
     let main = study.evaluation.main();
     if main.ranking.best_first().len() < 2 || study.by_defect().is_empty() {
@@ -243,7 +162,7 @@ pub fn warnings(study: &Study) -> Vec<String> {
         "There are 5xx answers but no errors from",
         ", so 0 defects may only mean that its errors were not captured.",
     );
-    let unequal = study.grid().targets.iter().zip(&study.grid().cells).filter(|(_, row)| {
+    let unequal = study.grid().target_titles.iter().zip(&study.grid().cells).filter(|(_, row)| {
         let budgets: Vec<_> =
             row.iter().flat_map(|runs| &runs.counted).map(|run| study.runs[*run].budget).collect();
         budgets.windows(2).any(|pair| pair[0] != pair[1])
@@ -253,6 +172,12 @@ pub fn warnings(study: &Study) -> Vec<String> {
         "The runs had different budgets on",
         ".",
     );
+    let differing = study.settings.iter().filter(|setting| setting.differs);
+    let item = |setting: &Setting| match setting.topic {
+        "Excluded" => format!("the operations excluded from {}", setting.item),
+        _ => setting.item.to_lowercase(),
+    };
+    name(differing.map(item).collect(), "The runs differ in", "; see tables/setup.");
     name(
         study.ignored.iter().map(|defect| defect.id.to_string()).collect(),
         "The rules ignore",
