@@ -16,6 +16,8 @@ const REQUESTS: u32 = 3000;
 
 struct Timing {
     requests_a_second: f64,
+    /// Of Kinto and its database, while the fuzzer ran. Other work on the machine changes it less.
+    cpu_seconds: f64,
     /// The command's wall time less the fuzzer's.
     overhead: f64,
 }
@@ -23,7 +25,7 @@ struct Timing {
 fn main() -> Result<()> {
     // This builds the images.
     run(true)?;
-    let (mut ratios, mut delays) = (Vec::new(), Vec::new());
+    let (mut rates, mut cpu_times, mut delays) = (Vec::new(), Vec::new(), Vec::new());
     for pair in 0..PAIRS {
         // Neither side always goes first.
         let (with, without) = if pair % 2 == 0 {
@@ -36,11 +38,14 @@ fn main() -> Result<()> {
             "{:6.1} requests a second with coverage, {:6.1} without",
             with.requests_a_second, without.requests_a_second
         );
-        ratios.push(with.requests_a_second / without.requests_a_second);
+        rates.push(with.requests_a_second / without.requests_a_second);
+        cpu_times.push(with.cpu_seconds / without.cpu_seconds);
         delays.push(with.overhead - without.overhead);
     }
-    println!("median ratio {:.3}", median(ratios));
-    println!("a run takes {:.1} s longer, outside its budget", median(delays));
+    println!("with coverage, in the median of {PAIRS} pairs:");
+    println!("{:.3} times the requests a second", median(rates));
+    println!("{:.3} times the target's CPU time", median(cpu_times));
+    println!("{:.1} s more for a run, outside its budget", median(delays));
     Ok(())
 }
 
@@ -65,5 +70,11 @@ fn run(with_coverage: bool) -> Result<Timing> {
     ensure!(metadata.status == Some(Status::Budget), "Kinto gave an unexpected answer");
     ensure!(folder.join(layout::RAW_COVERAGE).exists() == with_coverage, "the measuring failed");
     let duration = metadata.duration.context("the run has no duration")?;
-    Ok(Timing { requests_a_second: f64::from(REQUESTS) / duration, overhead: wall_time - duration })
+    let usage = metadata.record.usage.and_then(|usage| usage.target);
+    let cpu_seconds = usage.context("the run has no CPU time")?.cpu_seconds;
+    Ok(Timing {
+        requests_a_second: f64::from(REQUESTS) / duration,
+        cpu_seconds,
+        overhead: wall_time - duration,
+    })
 }
