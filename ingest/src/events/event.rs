@@ -47,7 +47,8 @@ pub fn parse(bytes: &[u8], name: &str, stacks: &mut Stacks) -> Result<Option<Eve
     if raw.kind.is("transaction") {
         return Ok(None);
     }
-    let transaction = raw.value_or_tag(raw.transaction, "transaction").map(|name| name.text());
+    let [transaction, level, logger] = raw.maybe_tagged();
+ let transaction = transaction.map(|name| name.text());
     let template = logentry.and_then(|entry| entry.message.str()).filter(|it| **it != *message);
     let time = raw.time();
     let (path, request) =
@@ -69,8 +70,8 @@ pub fn parse(bytes: &[u8], name: &str, stacks: &mut Stacks) -> Result<Option<Eve
         metadata,
         time,
         time_is_cut: time.is_some_and(|time| time.fract() == 0.0),
-        level: raw.value_or_tag(raw.level, "level").and_then(|name| level_named(&name)),
-        logger: raw.value_or_tag(raw.logger, "logger").map(|name| name.text()),
+        level: level.and_then(|name| level_named(&name)),
+        logger: logger.map(|name| name.text()),
         template: template.map(|template| template.text()),
         handled: raw.exceptions().iter().last().and_then(|it| it.mechanism.get("handled").parse()),
         request,
@@ -82,9 +83,17 @@ impl<'a> RawEvent<'a> {
         self.entries.iter().find(|entry| entry.kind.is(kind))?.data.0.as_ref()
     }
 
-    /// The API moves some of an SDK's keys into the tags.
-    fn value_or_tag(&self, value: Any<'a>, name: &str) -> Option<Str<'a>> {
-        value.str().or_else(|| self.tags.get(name).str()).filter(|text| !text.is_empty())
+    /// The transaction, the level and the logger. The API moves these into the tags.
+    fn maybe_tagged(&self) -> [Option<Str<'a>>; 3] {
+        let tags = if self.level.json().is_empty() || self.transaction.json().is_empty() {
+            self.tags.pairs()
+        } else {
+            Vec::new()
+        };
+        [(self.transaction, "transaction"), (self.level, "level"), (self.logger, "logger")].map(|(value, name)| {
+            let tag = || tags.iter().find(|(key, _)| **key == *name)?.1.str();
+            value.str().or_else(tag).filter(|text| !text.is_empty())
+        })
     }
 
     fn exceptions(&self) -> &List<Object<Value<'a>>> {
