@@ -51,11 +51,14 @@ pub fn has_words(message: &str) -> bool {
 pub fn is_access_line(message: &str) -> bool {
     let django = ["Internal Server Error", "Not Implemented", "Bad Gateway", "Service Unavailable"];
     let django = |text| django.contains(&text) || text == "Gateway Timeout";
-    let tornado = || {
-        let status = message.split(' ').next().and_then(|word| word.parse::<u16>().ok());
-        status.is_some_and(|status| (400..600).contains(&status)) && message.contains("ms")
+    // Tornado: `500 GET /path (address) 1.2ms`. With a reason of its own, that follows a colon.
+    let is_tornados = || match Vec::from_iter(message.splitn(4, ' '))[..] {
+        [status, _method, path, rest] => {
+            status.parse::<u16>().is_ok() && path.starts_with('/') && !rest.contains("): ")
+        }
+        _ => false,
     };
-    message.split_once(": /").is_some_and(|(reason, _)| django(reason)) || tornado()
+    message.split_once(": /").is_some_and(|(reason, _)| django(reason)) || is_tornados()
 }
 
 #[cfg(test)]

@@ -117,17 +117,22 @@ fn mask_prose(text: &str, with_bare_values: bool) -> Cow<'_, str> {
 fn self_evident_secrets(text: &str) -> Vec<Range<usize>> {
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
         let token = "[A-Za-z0-9_~+/.=-]";
-        let bearer = format!("(?:[Bb]earer|Basic) ({token}*[0-9=_]{token}*|{token}{{16,}}|[A-Z]{{6,}})");
+        let bearer =
+            format!("(?:[Bb]earer|Basic) ({token}*[0-9=_]{token}*|{token}{{16,}}|[A-Z]{{6,}})");
         let in_url = r#"://[^ \n/:@"']*:([^ \n/"']+)@"#;
         let web_token = r"(eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*)";
         Regex::new(&format!("{bearer}|{in_url}|{web_token}")).expect("a valid pattern")
     });
     // Hardly any text has one, and these few searches are cheaper than that for the pattern.
-    let may_have_one = ["earer ", "Basic ", "eyJ"].iter().any(|it| text.contains(it)) || (text.contains('@') && text.contains("://"));
+    let may_have_one = ["earer ", "Basic ", "eyJ"].iter().any(|it| text.contains(it))
+        || (text.contains('@') && text.contains("://"));
     if !may_have_one {
         return Vec::new();
     }
-    PATTERN.captures_iter(text).filter_map(|found| Some(found.iter().flatten().last()?.range())).collect()
+    PATTERN
+        .captures_iter(text)
+        .filter_map(|found| Some(found.iter().flatten().last()?.range()))
+        .collect()
 }
 
 /// `InvalidToken: it has expired` is an exception's title, and not a credential.
@@ -146,8 +151,7 @@ fn value_after(text: &str, at: usize, may_be_bare: bool) -> Option<Range<usize>>
         let quoted = r#"[bf]?(?:\\?"([^"\n]*[^"\n\\])|'([^'\n]+))"#;
         let scheme = r"(?i-u:bearer|basic|token|digest|negotiate|api-?key) +";
         // A cookie header has several pairs.
-        let bare =
-            r#"(?P<bare>\[Filtered\]|[^ \t\r\n&,;:=>"'()\[\]{}][^ \t\r\n&,;"'(){}]*(?:; [A-Za-z0-9_-]+=[^ \t\r\n;"']*)*)"#;
+        let bare = r#"(?P<bare>\[Filtered\]|[^ \t\r\n&,;:=>"'()\[\]{}][^ \t\r\n&,;"'(){}]*(?:; [A-Za-z0-9_-]+=[^ \t\r\n;"']*)*)"#;
         Regex::new(&format!(r"^(?:=>|==|[:=]) *(?:\[?{quoted}|(?:{scheme})?{bare})"))
             .expect("a valid pattern")
     });

@@ -31,8 +31,11 @@ pub fn all<'a>(
     };
     let mut events = Vec::with_capacity(run.events.len());
     for (list, is_left_out_by_wafp) in [(&run.events, false), (&run.other_errors.events, true)] {
-        for event in list.iter().filter(|it| !is_access_line(it.chain().len(), &it.title)) {
+        for event in list {
             let text = if event.message.is_empty() { &event.title } else { event.message.as_str() };
+            if is_access_line(event.chain().len(), text) {
+                continue;
+            }
             let (template, logger) = (event.template.as_deref(), event.logger.as_deref());
             let said = Said { text, template, logger, location: None };
             events.push(Incident {
@@ -55,8 +58,8 @@ pub fn all<'a>(
     [events, logged.collect()]
 }
 
-fn is_access_line(exceptions: usize, title: &str) -> bool {
-    exceptions == 0 && message::is_access_line(title)
+fn is_access_line(exceptions: usize, text: &str) -> bool {
+    exceptions == 0 && message::is_access_line(text)
 }
 
 impl<'a> Incident<'a> {

@@ -351,7 +351,9 @@ impl<'a> Join<'a> {
             }
             None => false,
         };
-        let is_more_evidence = if has_failed {
+        let is_more_evidence = if incident.fault.strength() == Strength::None {
+            has_failed || !self.candidates[at].failed_before.is_empty()
+        } else if has_failed {
             (is_named || tally.is_trusted()) && (is_sure || tally.is_shown || !is_crash)
         } else {
             tally.is_shown

@@ -48,7 +48,7 @@ pub fn parse(bytes: &[u8], name: &str, stacks: &mut Stacks) -> Result<Option<Eve
         return Ok(None);
     }
     let [transaction, level, logger] = raw.maybe_tagged();
- let transaction = transaction.map(|name| name.text());
+    let transaction = transaction.map(|name| name.text());
     let template = logentry.and_then(|entry| entry.message.str()).filter(|it| **it != *message);
     let time = raw.time();
     let (path, request) =
@@ -90,10 +90,12 @@ impl<'a> RawEvent<'a> {
         } else {
             Vec::new()
         };
-        [(self.transaction, "transaction"), (self.level, "level"), (self.logger, "logger")].map(|(value, name)| {
-            let tag = || tags.iter().find(|(key, _)| **key == *name)?.1.str();
-            value.str().or_else(tag).filter(|text| !text.is_empty())
-        })
+        [(self.transaction, "transaction"), (self.level, "level"), (self.logger, "logger")].map(
+            |(value, name)| {
+                let tag = || tags.iter().find(|(key, _)| **key == *name)?.1.str();
+                value.str().or_else(tag).filter(|text| !text.is_empty())
+            },
+        )
     }
 
     fn exceptions(&self) -> &List<Object<Value<'a>>> {

@@ -6,7 +6,8 @@ use super::Language;
 use super::stacks::{Order, Parsed, Stacks};
 use super::trace::{Above, Link};
 
-pub const MARKS: &[&str] = &[" at ", "\tat "];
+/// The last is a tab as rsyslog writes it. Such a frame is not read, but it is noticed.
+pub const MARKS: &[&str] = &[" at ", "\tat ", "#011at "];
 /// The most that a runtime indents its frames.
 const INDENT: usize = 4;
 /// How many foreign lines may cut a stack in two.

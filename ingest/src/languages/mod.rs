@@ -45,11 +45,6 @@ pub struct Language {
     pub open: fn(&str) -> Option<Opening>,
 }
 
-/// The trace that `line` opens, if it is a first frame or a header.
-pub fn open(line: &str) -> Option<Opening> {
-    LANGUAGES.iter().find_map(|language| (language.open)(line))
-}
-
 pub fn of_platform(platform: &str) -> Option<&'static str> {
     let language = LANGUAGES.iter().find(|language| language.platforms.contains(&platform))?;
     Some(language.name)

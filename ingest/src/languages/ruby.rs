@@ -78,10 +78,13 @@ impl Trace for Ruby {
 }
 
 fn title_above(above: Above) -> Option<(String, usize)> {
-    // Rails 7.1 lists the causes between the title and its frames.
-    above.title(|line| {
-        TITLE.is_match(line) && !(line.contains("Caused by: ") && line.ends_with(')'))
-    })
+    // Rails 7.1 lists the causes between the title and its frames, without the title's last colon.
+    let past_causes = above.title(|line| TITLE.is_match(line) && !is_listed_cause(line));
+    past_causes.or_else(|| above.title(|line| TITLE.is_match(line)))
+}
+
+fn is_listed_cause(line: &str) -> bool {
+    line.ends_with(')') && TITLE.captures(line).is_some_and(|title| &title[2] == " (")
 }
 
 fn part(kind: Option<&str>, message: &str, frames: &str, stacks: &mut Stacks) -> Part {

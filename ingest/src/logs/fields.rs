@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use wafp_formats::{Frame, Level};
 
+use super::marks::Marks;
 use super::record::{Record, level_named, location_in};
 use super::requests::{Endpoint, Named, request_in};
 use crate::input::json::{self, Entries, Part, Str};
@@ -38,7 +39,8 @@ impl<'a> Fields<'a> {
         let head = &line[..line.floor_char_boundary(MAX_MARGIN_BYTES)];
         let is_after_margin =
             |at: &usize| *at == 0 || [": ", "| "].iter().any(|it| line[..*at].ends_with(it));
-        match head.find("{\"").filter(is_after_margin).filter(|_| line.ends_with('}')) {
+        let object = line.ends_with('}').then(|| head.find("{\"")).flatten();
+        match object.filter(is_after_margin) {
             Some(at) => Self::of_json(&line.as_bytes()[at..]),
             None if head.contains("level=") || head.contains("lvl=") => Self::of_pairs(line),
             None => None,
@@ -147,7 +149,7 @@ impl<'a> Fields<'a> {
     fn trace(&self) -> Option<String> {
         let texts = self.0.iter().filter_map(|(_, value)| scalar(*value));
         let traces = texts.filter(|text| text.contains('\n')).filter_map(|text| {
-            if text.lines().any(|line| languages::open(line).is_some()) {
+            if text.lines().any(|line| Marks::of(line.as_bytes()).open_trace(line).is_some()) {
                 return Some(text.0.into_owned());
             }
             text.contains(go::PANIC_FILE).then(|| go::zaps_as_goroutine(&text))

@@ -68,8 +68,8 @@ fn is_about_trace(record: &Record, part: &Part) -> bool {
         _ if record.is_access_line => false,
         None | Some(Level::Error | Level::Fatal) => true,
         _ if part.stands_alone => false,
-        Some(Level::Warning) => true,
-        Some(Level::Info | Level::Debug) => TROUBLE.is_match(&record.message),
+        Some(Level::Warning | Level::Debug) => true,
+        Some(Level::Info) => TROUBLE.is_match(&record.message),
     }
 }
 

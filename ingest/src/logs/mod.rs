@@ -10,6 +10,7 @@ mod encoding;
 mod fields;
 mod found;
 mod lead;
+mod marks;
 mod neighbours;
 mod record;
 mod requests;
@@ -17,9 +18,7 @@ mod stream;
 mod unread;
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
 use wafp_formats::{LoggedError, layout};
 
 pub use record::level_named;
@@ -27,7 +26,7 @@ pub use requests::gunicorn_request;
 
 use crate::input::{Problems, RunPath, scan_in_order};
 use compose::{Prefixed, Prefixes, seconds};
-use encoding::Encoding;
+use encoding::{Encoding, without_colours};
 use found::Found;
 use neighbours::Neighbours;
 use record::Layout;
@@ -35,9 +34,6 @@ use stream::{Context, Line, Stream};
 
 /// Past this, further containers or followed files share one source.
 const MAX_SOURCES: usize = 256;
-
-static COLOUR: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("a valid pattern"));
 
 #[derive(Default)]
 pub struct Log {
@@ -96,7 +92,7 @@ struct Reader {
 
 impl Reader {
     fn take(&mut self, lines: &[u8]) {
-        let lines = &*COLOUR.replace_all(lines, b"");
+        let lines = &*without_colours(lines);
         let unended = (!lines.is_empty() && !lines.ends_with(b"\n")).then_some(lines.len());
         let (mut start, mut first, mut last) = (0, &[][..], &[][..]);
         for end in memchr::memchr_iter(b'\n', lines).chain(unended) {

@@ -33,7 +33,9 @@ pub fn request_in(line: &str) -> Option<Named> {
     if let Some(fields) = Fields::parse(line) {
         return fields.request();
     }
-    if line.contains(" URL: /") && let Some((head, _)) = line.split_once(" URL: /") {
+    if line.contains(" URL: /")
+        && let Some((head, _)) = line.split_once(" URL: /")
+    {
         let endpoint = Endpoint::new(None, line[head.len() + " URL: ".len()..].trim_end());
         return Some(Named { endpoint: Some(endpoint), status: None });
     }

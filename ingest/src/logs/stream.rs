@@ -1,21 +1,20 @@
 //! The lines of one stream, and the trace that is open among them.
 
 use std::mem;
-use std::sync::LazyLock;
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use bstr::ByteSlice;
 use wafp_formats::{Level, LoggedError, Text};
 
 use super::compose::seconds;
-use super::fields::{self, Fields};
+use super::fields::Fields;
 use super::found::{Chain, Found};
 use super::lead;
+use super::marks::Marks;
 use super::neighbours::{Neighbours, Span};
-use super::record::{self, Layout, Record, glogs_level};
+use super::record::{Layout, Record};
 use super::requests::request_in;
 use super::unread::looks_like_frame;
-use crate::languages::{self, Above, LANGUAGES, Link, Logged, Margin, Opening, Part, Taken, Trace};
+use crate::languages::{Above, Link, Logged, Margin, Opening, Part, Taken, Trace};
 
 /// How far back a title is looked for, at least.
 const LOOK_BACK_BYTES: usize = 64 << 10;
@@ -27,13 +26,6 @@ const MAX_MESSAGE_BYTES: usize = 400;
 const MAX_FOREIGN_LINES: usize = 8;
 /// How many records wait for a trace that may follow them.
 const MAX_WAITING: usize = 64;
-
-static MARKS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    let of_languages = LANGUAGES.iter().flat_map(|language| language.marks);
-    let marks = of_languages.chain(&record::MARKS).chain(&fields::MARKS);
-    let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(marks);
-    searcher.expect("a few short marks")
-});
 
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
@@ -105,20 +97,18 @@ impl Stream {
         if self.give_to_trace(cut, context) {
             return;
         }
-        let is_marked = context.layout.is_unusual()
-            || MARKS.is_match(line.text)
-            || glogs_level(line.text).is_some();
-        if !is_marked {
+        let marks = Marks::of(line.text);
+        if marks.is_empty() && !context.layout.is_unusual() {
             if matches!(line.text, [b' ' | b'\t' | b'#', ..]) {
                 self.note_if_frame(cut, context);
             }
             return self.keep(cut, context);
         }
-        if self.unfold(line, context) {
+        if marks.may_be_folded_trace() && self.folded.is_none() && self.unfold(line, context) {
             return;
         }
         let text = cut.text.to_str_lossy();
-        if let Some(opening) = languages::open(&text) {
+        if let Some(opening) = marks.open_trace(&text) {
             return self.start(opening, Line { text: text.as_bytes(), ..line }, context);
         }
         match context.layout.record(&text).filter(|_| self.folded.is_none()) {
@@ -175,9 +165,6 @@ impl Stream {
 
     /// Reads a trace that is folded into one record, as if it had been logged plainly.
     fn unfold(&mut self, line: Line, context: &mut Context) -> bool {
-        if self.folded.is_some() || !fields::MARKS.iter().any(|mark| line.text.contains_str(mark)) {
-            return false;
-        }
         let text = line.text.to_str_lossy();
         let Some(fields) = Fields::parse(&text) else { return false };
         let Some(unfolded) = fields.unfolded() else { return false };
@@ -190,7 +177,8 @@ impl Stream {
     }
 
     fn wait_for_trace(&mut self, record: Record, line: Line, context: &mut Context) {
-        if record.level < Some(Level::Error) || record.is_access_line {
+        let says_nothing = record.message.is_empty() && record.location.is_none();
+        if record.level < Some(Level::Error) || record.is_access_line || says_nothing {
             return;
         }
         let message = &record.message[..record.message.floor_char_boundary(MAX_MESSAGE_BYTES)];
@@ -356,10 +344,11 @@ impl Waiting {
 /// Whether a line in the middle of a trace is plainly another stream's or request's: it is an
 /// access line or a harmless record, and cannot be the title of the next trace.
 fn is_foreign(line: &str, layout: &Layout) -> bool {
-    let level = layout.record(line).and_then(|record| record.level);
     let request = request_in(line);
-    let is_access_line = request.as_ref().is_some_and(|it| it.status.is_some());
+    if request.as_ref().is_some_and(|it| it.status.is_some()) {
+        return true;
+    }
     let may_be_title = ["Error", "Exception", "panic", "PANIC"].iter().any(|it| line.contains(it));
-    level < Some(Level::Error)
-        && (is_access_line || ((level.is_some() || request.is_some()) && !may_be_title))
+    let level = || layout.record(line).and_then(|record| record.level);
+    !may_be_title && level().map_or(request.is_some(), |level| level < Level::Error)
 }

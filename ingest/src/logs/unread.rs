@@ -32,11 +32,11 @@ pub fn looks_like_frame(text: &[u8]) -> bool {
         // `a.lua:7: in`, `a.hs:7:3`, `(a.scala:7)`, `a.php(7)`, `"a.ml", line 7`, `a.pm line 7`
         let place =
             format!(r#"{file}(?::\d+(?:[:)]| in |$)|\(\d+[,)]|"?,? line \d+|:line \d+| \d+:\d+)"#);
-        let start = r"(?:^[ \t#]|\t|  |[ !|]at |File )";
+        let start = r"(?:^[ \t#]|\t|  |[ !|]at |#011|File )";
         Regex::new(&format!("(?-u){start}.*{place}")).expect("a valid pattern")
     });
     // An address with a port looks like a place, and a quoted stack is a copy of a real one.
     let is_other =
         || ["://", "\\n' +"].iter().any(|it| memchr::memmem::find(text, it.as_bytes()).is_some());
-    FRAME.is_match(text) && !is_other()
+    text.contains(&b'.') && FRAME.is_match(text) && !is_other()
 }

@@ -111,6 +111,9 @@ fn causes_are_found_in_any_order_and_wording() {
     assert_eq!(places(php), ["TypeError: bad at A.php:3 in A->get"]);
     let symfony = r#"[2027-01-02] request.CRITICAL: Uncaught {"exception":"[object] (App\\Bad(code: 0): no at /www/A.php:3)"} []"#;
     assert_eq!(places(symfony), [r"App\Bad: no at A.php:3"]);
+    let rails =
+        "Shop::Failed (wrapped):\n\nCauses:\nKeyError (no key)\napp/models/a.rb:3:in `get'\n";
+    assert_eq!(places(rails), ["Shop::Failed: wrapped at a.rb:3 in get"]);
     let ruby = "/app/b.rb:9:in `get': wrapped (RuntimeError)\n\tfrom /app/c.rb:1:in `run'\n\
                 /app/a.rb:3:in `fetch': no key (KeyError)\n\tfrom /app/b.rb:7:in `get'\n";
     assert_eq!(places(ruby), ["KeyError: no key at a.rb:3 in fetch"]);
@@ -162,6 +165,7 @@ fn a_targets_pattern_reads_an_unusual_layout() {
 fn frames_that_no_language_reads_are_named() {
     for trace in [
         "lua: no price\nstack traceback:\n\t/app/shop.lua:7: in function 'get'\n",
+        "Jan 02 10:00:00 host java[7]: #011at shop.Prices.get(Prices.java:7)\n",
         "no price\n\tShop::get() called at lib/Shop.pm line 7\n",
         "no price\nCallStack:\n  error, called at src/Shop.hs:7:3 in main:Shop\n",
         "0|shop |     at Shop.get (package:shop/shop.dart 7:3)\n".replace(" (", " ").as_str(),

@@ -87,7 +87,7 @@ pub fn structlogs_as_traceback(list: json::Part) -> Option<String> {
         if !text.is_empty() {
             writeln!(text, "{}", JOINERS[0]).ok()?;
         }
-        writeln!(text, "{HEADER}:").ok()?;
+        writeln!(text, "{HEADER}):").ok()?;
         for Called { filename, lineno, name } in frames {
             writeln!(text, "  File \"{}\", line {lineno}, in {}", &**filename, &**name).ok()?;
         }

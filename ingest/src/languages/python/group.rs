@@ -8,8 +8,10 @@ use crate::languages::trace::{Logged, Opening, Part, Taken, Trace};
 struct Group;
 
 pub fn open(line: &str) -> Option<Opening> {
-    let (before, _) =
-        line.split_once("+ Exception Group ").filter(|_| is_header(line.as_bytes()))?;
+    if !line.contains("Exception Group ") || !is_header(line.as_bytes()) {
+        return None;
+    }
+    let (before, _) = line.split_once("+ Exception Group ")?;
     // A logger may put the header at the end of its own line.
     let margin = before.strip_suffix("  ").unwrap_or_default();
     Some(Opening::new(margin.len(), Group))

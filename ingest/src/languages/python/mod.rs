@@ -22,9 +22,9 @@ pub const LANGUAGE: Language = Language {
 };
 
 const FRAME: &str = "File \"";
-const HEADER: &str = "Traceback (most recent call last)";
-const JOINERS: [&str; 2] =
-    ["The above exception was the direct cause", "During handling of the above exception"];
+/// These are cut to 32 bytes, up to which a search for a text is at its fastest.
+const HEADER: &str = "Traceback (most recent call last";
+const JOINERS: [&str; 2] = ["The above exception was the", "During handling of the above"];
 /// How many foreign lines may come between two lines of a traceback.
 const MAX_LINES_BETWEEN: usize = 4;
 
@@ -34,7 +34,7 @@ struct Traceback {
 }
 
 fn open(line: &str) -> Option<Opening> {
-    let at = line.find(FRAME)?;
+    let at = line.contains(FRAME).then(|| line.find(FRAME))??;
     // loguru marks the frame that caught the exception.
     let margin = line[..at].strip_suffix("  ").or(line[..at].strip_suffix("> "))?;
     frame(&line[at..], None).map(|_| Opening::new(margin.len(), Traceback::default()))
@@ -68,7 +68,7 @@ impl Trace for Traceback {
 }
 
 fn is_header(line: &[u8]) -> bool {
-    line.strip_suffix(b":").is_some_and(|line| line.ends_with_str(HEADER))
+    line.strip_suffix(b"):").is_some_and(|line| line.ends_with_str(HEADER))
 }
 
 /// `height` is how many of the lines above reach up to the header.

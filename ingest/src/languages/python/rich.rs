@@ -22,6 +22,9 @@ enum Boxed {
 }
 
 pub fn open(line: &str) -> Option<Opening> {
+    if line.ends_with(':') || !line.contains(HEADER) {
+        return None;
+    }
     let (before, _) = line.split_once(HEADER)?;
     let margin = TOP_CORNERS.iter().find_map(|corner| before.find(corner))?;
     Some(Opening::new(margin, Boxed::Inside))
