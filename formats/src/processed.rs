@@ -58,7 +58,7 @@ impl ProcessedRun {
         } else {
             layout::LOG_FAILURES
         };
-        let cases = read_cases(files, &run.path.join(layout::CASES), lenient)?;
+        let cases = read_long_list(files, &run.path.join(layout::CASES), lenient, repeats::cases)?;
         let reports: Vec<Report> = read_list(files, &run.path.join(layout::REPORTS), lenient)?;
         if lenient {
             let failures = cases.iter().filter_map(Case::failure).count() as u64;
@@ -72,8 +72,18 @@ impl ProcessedRun {
             metadata,
             cases,
             reports,
-            events: read_list(files, &run.path.join(layout::EVENTS), lenient)?,
-            log_failures: read_list(files, &run.path.join(log_name), lenient)?,
+            events: read_long_list(
+                files,
+                &run.path.join(layout::EVENTS),
+                lenient,
+                repeats::events,
+            )?,
+            log_failures: read_long_list(
+                files,
+                &run.path.join(log_name),
+                lenient,
+                repeats::log_failures,
+            )?,
             other_errors: OtherErrors::default(),
             traffic: read_if_present(files, &run.path.join(layout::TRAFFIC))?,
             metrics: read_if_present(files, &run.path.join(layout::USER_METRICS))?
@@ -165,11 +175,16 @@ fn read_list<T: DeserializeOwned>(
 }
 
 /// If the fast way fails for any reason, the plain one reads the file or says what is wrong.
-fn read_cases(files: &Files, path: &Path, may_be_absent: bool) -> Result<Vec<Case>, FileError> {
+fn read_long_list<T: DeserializeOwned>(
+    files: &Files,
+    path: &Path,
+    may_be_absent: bool,
+    fast: fn(&[u8]) -> Option<Vec<T>>,
+) -> Result<Vec<T>, FileError> {
     files
         .read(path)
         .ok()
-        .and_then(|json| repeats::cases(&json))
+        .and_then(|json| fast(&json))
         .map_or_else(|| read_list(files, path, may_be_absent), Ok)
 }
 

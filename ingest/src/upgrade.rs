@@ -6,13 +6,17 @@ use wafp_formats::{Escape, Exception, LoggedError, ProcessedRun, Stack, Stacktra
 use crate::languages::{self, python};
 
 pub fn upgrade(run: &mut ProcessedRun) {
-    let mut shared: HashMap<Vec<u8>, Stacktrace> = HashMap::default();
+    // Each shared stack is changed once. The original is held, or its address could be used again.
+    let mut changed: HashMap<usize, (Stacktrace, Stacktrace)> = HashMap::default();
     for exception in run.exceptions_mut() {
         python::name_handler(exception);
         if let Some(stack) = &mut exception.stacktrace {
-            let key = serde_json::to_vec(stack).expect("plain data, to memory");
             let partial = || Stack { partial: true, ..with_language(stack.frames.clone()) }.into();
-            *stack = shared.entry(key).or_insert_with(partial).clone();
+            *stack = changed
+                .entry(stack.address())
+                .or_insert_with(|| (stack.clone(), partial()))
+                .1
+                .clone();
         }
     }
     for error in &mut run.log_failures {

@@ -236,6 +236,12 @@ impl Stream {
 
     fn add(&mut self, mut part: Part, open: &Open, context: &mut Context) {
         let mut exceptions = mem::take(&mut part.exceptions);
+        // Frames right below a record of level error are its own, even without a title.
+        let is_below_error =
+            self.above.waiting.last().is_some_and(|it| it.count + 1 == self.above.count);
+        if part.link == Link::Rest && is_below_error {
+            (part.link, part.height) = (Link::None, 1);
+        }
         // Java indents what it has suppressed, and the causes of that.
         let is_nested = part.link == Link::Cause && open.margin.ends_in_tab();
         let link = match (part.link, &self.chain) {
@@ -249,7 +255,8 @@ impl Stream {
                     .filter(|(_, height)| *height == part.height && self.folded.is_none())
                     && let Some((raised, _)) = exceptions.last_mut()
                     && raised.kind.is_none()
-                    && raised.message().len() > record.message.len()
+                    && (raised.message().is_empty()
+                        || raised.message().len() > record.message.len())
                 {
                     raised.value = Some(record.message.clone());
                 }

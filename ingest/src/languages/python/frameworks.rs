@@ -8,7 +8,7 @@ use percent_encoding::{AsciiSet, percent_encode};
 use serde::Deserialize;
 use wafp_formats::{Escape, Exception, Handler, Text};
 
-use super::{HEADER, JOINERS, frame};
+use super::{FRAME, HEADER, JOINERS, frame};
 use crate::input::json::{self, Str};
 use crate::languages::trace::{Above, Part};
 
@@ -51,6 +51,9 @@ fn decoded_request(above: &[u8], height: usize) -> Option<(Option<Text>, Text)> 
 /// in the message. FastAPI adds its route, which holds even if the file is that of a wrapper.
 pub fn name_handler(exception: &mut Exception) {
     let message = exception.message();
+    if !message.starts_with("The view ") && !message.contains(FRAME) {
+        return;
+    }
     let view = message.strip_prefix("The view ").and_then(|rest| {
         Some(rest.trim_start_matches("function for ").split_once(" did")?.0.to_owned())
     });
