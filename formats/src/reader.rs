@@ -13,6 +13,8 @@ pub enum Reader {
     FuzzLightyear,
     FuzzySwagger,
     GotSwag,
+    Offat,
+    OpenapiFuzzer,
     Raft,
     Restler,
     Schemathesis,

@@ -7,6 +7,8 @@ mod fuzz_lightyear;
 mod fuzzy_swagger;
 mod got_swag;
 mod http;
+mod offat;
+mod openapi_fuzzer;
 mod raft;
 mod reading;
 mod restler;
@@ -59,6 +61,8 @@ fn read_round(
         Some(Reader::FuzzLightyear) => fuzz_lightyear::read,
         Some(Reader::FuzzySwagger) => fuzzy_swagger::read,
         Some(Reader::GotSwag) => got_swag::read,
+        Some(Reader::Offat) => offat::read,
+        Some(Reader::OpenapiFuzzer) => openapi_fuzzer::read,
         Some(Reader::Raft) => raft::read,
         Some(Reader::Restler) => restler::read,
         Some(Reader::Schemathesis | Reader::Schemathesis4) => schemathesis::read,

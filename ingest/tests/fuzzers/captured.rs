@@ -37,6 +37,10 @@ fn last_report(fixture: &str) -> String {
 #[test]
 fn a_report_has_its_template_and_the_request_as_sent() {
     assert_eq!(last_report("restler-7"), "GET /stock/{sku}: /stock/fuzzstring ");
+    assert_eq!(
+        last_report("offat-trimmed"),
+        r#"POST /recipes/scale: /recipes/scale {"days":17,"error":"O@^HIGjBW)","grams":76,"servings":74}"#
+    );
     assert_eq!(last_report("cats-5"), "GET /reports/{day}: /reports/%20hY8do ");
     assert_eq!(
         last_report("schemathesis-3.19-pytest"),

@@ -86,6 +86,8 @@ struct Spec {
     internet: Option<bool>,
     untried: Option<bool>,
     needs_links: Option<bool>,
+    /// How the versions of the schemas that it can read begin, if it cannot read all.
+    reads_schemas: Option<Vec<String>>,
     fails_on: Option<Vec<Name>>,
     #[serde(rename = "variants")]
     _variants: BTreeMap<String, Spec>,
@@ -209,6 +211,12 @@ impl Fuzzer {
         self.raft.is_some() && !headers.all(|name| Task::can_pass(name))
             || self.spec.needs_links == Some(true) && !target.has_links()
             || self.spec.fails_on.iter().flatten().any(|name| name.selects(target.name()))
+            || target.info().schema_version.as_ref().is_some_and(|it| !self.reads_schema(it))
+    }
+
+    fn reads_schema(&self, version: &str) -> bool {
+        let starts = self.spec.reads_schemas.as_ref();
+        starts.is_none_or(|starts| starts.iter().any(|start| version.starts_with(start)))
     }
 
     pub(crate) fn reader(&self) -> Reader {
