@@ -28,6 +28,8 @@ pub struct Options {
     pub budget: Option<u64>,
     /// Replaces the value of each request's `Host` header.
     pub host: Option<String>,
+    /// Names and values that each request gets, in place of the client's headers of those names.
+    pub headers: Vec<(String, String)>,
     pub mutator: Option<Mutator>,
     /// Are kept current in each request that has them.
     pub credentials: Option<Arc<Credentials>>,
@@ -43,6 +45,7 @@ impl Options {
             record: None,
             budget: None,
             host: None,
+            headers: Vec::new(),
             mutator: None,
             credentials: None,
             on_notice,
@@ -67,6 +70,8 @@ pub enum StartError {
     Listener(#[from] io::Error),
     #[error("{0:?} cannot be a Host header")]
     Host(String),
+    #[error("the header {0:?} holds a control character")]
+    Header(String),
 }
 
 /// What all connections have in common.
@@ -75,6 +80,7 @@ pub(crate) struct Shared {
     pub gate: Gate,
     pub recorder: Option<Recorder>,
     pub host: Option<String>,
+    pub headers: Vec<(String, String)>,
     pub mutator: Option<Mutator>,
     pub credentials: Option<Arc<Credentials>>,
     pub on_notice: Box<dyn Fn(Notice) + Send + Sync>,
@@ -91,15 +97,29 @@ pub struct Relay {
 impl Relay {
     /// Must be called within a tokio runtime.
     pub fn start(listener: TcpListener, options: Options) -> Result<Self, StartError> {
-        let Options { upstream, record, budget, host, mutator, credentials, on_notice } = options;
+        let Options { upstream, record, budget, host, headers, mutator, credentials, on_notice } =
+            options;
         if let Some(host) = host.as_ref().filter(|host| host.contains(char::is_control)) {
             return Err(StartError::Host(host.clone()));
+        }
+        for (name, value) in &headers {
+            if name.contains(char::is_control) || value.contains(char::is_control) {
+                return Err(StartError::Header(name.clone()));
+            }
         }
         let address = listener.local_addr()?;
         let recorder = record.as_deref().map(Recorder::open).transpose()?;
         let gate = Gate::new(budget);
-        let shared =
-            Arc::new(Shared { upstream, gate, recorder, host, mutator, credentials, on_notice });
+        let shared = Arc::new(Shared {
+            upstream,
+            gate,
+            recorder,
+            host,
+            headers,
+            mutator,
+            credentials,
+            on_notice,
+        });
         let (stop, stopped) = oneshot::channel();
         let task = tokio::spawn(accept(listener, shared.clone(), stopped));
         Ok(Self { address, shared, stop, task })

@@ -1,5 +1,5 @@
 //! The one place where bytes change: holds each request back until it can be mutated or given
-//! another `Host` or new credentials. What cannot be parsed or is too large passes as it is.
+//! other headers. What cannot be parsed or is too large passes as it is.
 
 use crate::Notice;
 use crate::framer::{Framer, Step, says_chunked};
@@ -22,19 +22,15 @@ pub struct Rewriter<'a> {
 impl<'a> Rewriter<'a> {
     /// There is none unless something is to be changed.
     pub fn new(shared: &'a Shared) -> Option<Self> {
-        (shared.host.is_some() || shared.credentials.is_some() || shared.mutator.is_some()).then(
-            || Self {
-                shared,
-                framer: Framer::for_requests(if shared.mutator.is_some() {
-                    MAX_HELD_BYTES
-                } else {
-                    0
-                }),
-                held: None,
-                head_length: None,
-                output: Vec::new(),
-            },
-        )
+        let changes_headers =
+            shared.host.is_some() || !shared.headers.is_empty() || shared.credentials.is_some();
+        (changes_headers || shared.mutator.is_some()).then(|| Self {
+            shared,
+            framer: Framer::for_requests(if shared.mutator.is_some() { MAX_HELD_BYTES } else { 0 }),
+            held: None,
+            head_length: None,
+            output: Vec::new(),
+        })
     }
 
     pub fn is_holding(&self) -> bool {
@@ -100,6 +96,9 @@ impl<'a> Rewriter<'a> {
         if let Some(host) = &self.shared.host {
             set_header(&mut parts.headers, "host", host);
         }
+        for (name, value) in &self.shared.headers {
+            put_header(&mut parts.headers, name, value);
+        }
         if let Some(credentials) = &self.shared.credentials {
             parts.headers.iter_mut().for_each(|line| credentials.swap(line));
         }
@@ -126,6 +125,13 @@ fn framed(headers: &mut [Vec<u8>], body: Vec<u8>) -> Vec<u8> {
         0 => b"0\r\n\r\n".to_vec(),
         length => [format!("{length:x}\r\n").as_bytes(), &body, b"\r\n0\r\n\r\n"].concat(),
     }
+}
+
+/// Makes this the only header of its name. The last of `headers` is the empty line that ends them.
+fn put_header(headers: &mut Vec<Vec<u8>>, wanted: &str, value: &str) {
+    let is_wanted = |name: &[u8]| name.eq_ignore_ascii_case(wanted.as_bytes());
+    headers.retain(|line| !header(line).is_some_and(|(name, _)| is_wanted(name)));
+    headers.insert(headers.len().saturating_sub(1), format!("{wanted}: {value}\r\n").into());
 }
 
 /// Sets the value of the headers of this name that there are.

@@ -60,6 +60,10 @@ pub enum Error {
     RaftHeader(String),
     #[error("{0} is not a RAFT tool, so it takes no configuration; give it a variant with `args`")]
     NotRaft(Name),
+    #[error("{0} is a RESTgym tool, which runs until it is stopped; give it a budget")]
+    Endless(Name),
+    #[error("the image of {0} has neither an ENTRYPOINT nor a CMD")]
+    NoCommand(String),
     #[error("cannot start the relay: {0}")]
     Relay(String),
     #[error("{} is not empty, and a run never replaces anything; name a new folder", .0.display())]

@@ -74,6 +74,7 @@ async fn relay(args: Args) -> anyhow::Result<Outcome> {
         record: args.record,
         budget: args.max_requests,
         host: args.host.map(|name| name.unwrap_or_else(|| upstream.authority().to_owned())),
+        headers: Vec::new(),
         mutator,
         credentials: None,
         on_notice: Box::new(move |notice| match notice {

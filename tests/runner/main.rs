@@ -7,6 +7,7 @@ mod coverage;
 #[cfg(unix)]
 mod failures;
 mod raft;
+mod restgym;
 mod runs;
 mod scripts;
 mod services;

@@ -51,3 +51,23 @@ async fn only_a_refusal_of_intact_credentials_is_told() {
     rig.exchange(&get("Authorization: Bearer old"), &answer(403)).await;
     assert_eq!(soon(refused).await, 403);
 }
+
+#[tokio::test]
+async fn added_headers_replace_the_clients_and_are_renewed() {
+    let credentials = Arc::new(Credentials::new([("X-Key", "old")]));
+    let rig = Rig::with(|options| {
+        options.headers = vec![("X-Key".into(), "old".into())];
+        options.credentials = Some(credentials.clone());
+    });
+    let rig = rig.await;
+    let mut client = rig.connect().await;
+    client.write_all(&get("Accept: */*")).await.unwrap();
+    let mut target = rig.accept().await;
+    expect(&mut target, &get("Accept: */*\r\nX-Key: old")).await;
+    pass(&mut target, &mut client, OK).await;
+
+    credentials.renew("X-Key", "new");
+    let post = |headers| format!("POST /a HTTP/1.1\r\n{headers}\r\n\r\nab").into_bytes();
+    client.write_all(&post("x-key: 1\r\nContent-Length: 2\r\nX-KEY: 2")).await.unwrap();
+    expect(&mut target, &post("Content-Length: 2\r\nX-Key: new")).await;
+}

@@ -30,8 +30,8 @@ import org.jacoco.core.tools.ExecFileLoader;
  * Turns WafpSampler's dumps into JaCoCo's lines and branches, and prints them as lcov.
  *
  * It runs after the run, in the service's image, with the service's Java. Its arguments are the
- * file that lists where the classes are, and the entries of `own`. A record's test name is a Unix
- * time in milliseconds.
+ * file that lists where the classes are, and the entries of `own`. Without such entries, all of
+ * those classes count. A record's test name is a Unix time in milliseconds.
  */
 public class WafpTranslate {
     private final String[] own;
@@ -134,15 +134,19 @@ public class WafpTranslate {
             for (ZipEntry entry; (entry = archive.getNextEntry()) != null; ) {
                 findClasses(entry.getName(), archive);
             }
-        } else if (path.endsWith(".class") && Arrays.stream(own).anyMatch(it -> path.contains(it.replace('.', '/')))) {
+        } else if (path.endsWith(".class") && mayBeOwn(path)) {
             byte[] bytes = readAll(content);
             IClassCoverage found = analyse(path, bytes, new ExecutionDataStore());
-            if (found != null && WafpSampler.isOwn(own, found.getName())) {
+            if (found != null && (own.length == 0 || WafpSampler.isOwn(own, found.getName()))) {
                 if (!classes.containsKey(found.getName()) || ran(found.getName(), bytes)) {
                     classes.put(found.getName(), bytes);
                 }
             }
         }
+    }
+
+    private boolean mayBeOwn(String path) {
+        return own.length == 0 || Arrays.stream(own).anyMatch(it -> path.contains(it.replace('.', '/')));
     }
 
     /** An executable jar has a shell script before its first entry. */

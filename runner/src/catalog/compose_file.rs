@@ -48,12 +48,7 @@ pub fn of_dockerfile(port: u16, env: &Variables) -> String {
 
 impl ComposeFile {
     pub fn parse(document: &Document, kind: Kind) -> Result<Self, Error> {
-        let file: Self =
-            serde_saphyr::from_str(&document.text).map_err(|error| Error::Mistake {
-                path: document.path.clone(),
-                line: error.location().map_or(1, |location| location.line() as usize),
-                message: error.without_snippet().to_string(),
-            })?;
+        let file: Self = document.yaml()?;
         match file.objection(kind) {
             Some((culprit, message)) => Err(document.mistake(culprit, message)),
             None => Ok(file),

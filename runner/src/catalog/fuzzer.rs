@@ -10,8 +10,8 @@ use wafp_relay::{Mutator, VariableError};
 use super::entry::{Entry, check_name, check_references, variants};
 use super::source::{Document, Source};
 use super::template::{Template, Variables};
-use crate::raft::{Task, Tool};
-use crate::{Error, Header, Kind, Target};
+use crate::packaged::PackagedTool;
+use crate::{Error, Header, Kind, Target, raft};
 
 /// The service of a fuzzer's Compose file that is the fuzzer.
 pub const SERVICE: &str = "fuzzer";
@@ -39,7 +39,7 @@ const VARIABLES: [&str; 15] = [
 pub struct Fuzzer {
     pub(crate) entry: Entry,
     spec: Spec,
-    pub(crate) raft: Option<Tool>,
+    pub(crate) packaged: Option<PackagedTool>,
     pub(crate) options: FuzzerOptions,
 }
 
@@ -126,31 +126,37 @@ impl Fuzzer {
             document.check_format(spec.format)?;
             let (compose_file, env) = (spec.compose_file.clone(), spec.env.clone());
             let entry = Entry::new(Kind::Fuzzer, name, source, compose_file, env)?;
-            let fuzzer = Self { entry, spec, raft: None, options: FuzzerOptions::default() };
+            let fuzzer = Self { entry, spec, packaged: None, options: FuzzerOptions::default() };
             fuzzer.check(&document)?;
             Ok(fuzzer)
         };
         variants(name, &document)?.into_iter().map(variant).collect()
     }
 
-    /// `compose` is the Compose file that all such tools share.
-    pub(super) fn of_raft_tool(name: &str, folder: &Path, compose: &Source) -> Result<Self, Error> {
+    /// `raft_compose` has the Compose file that all of RAFT's tools share.
+    pub(super) fn of_packaged_tool(
+        name: &str,
+        folder: &Path,
+        raft_compose: &Source,
+    ) -> Result<Self, Error> {
         check_name(name)?;
-        let tool = Tool::load(folder)?;
-        let env = [("WAFP_RAFT_IMAGE".into(), tool.image.clone())].into();
-        let spec = Spec {
-            description: Some(format!("RAFT tool on {}", tool.image)),
-            reader: Some(Reader::Raft),
-            ..Spec::default()
+        let packaged = PackagedTool::load(folder)?;
+        let (entry, description, reader) = match &packaged {
+            PackagedTool::Raft(tool) => {
+                let env = [("WAFP_RAFT_IMAGE".into(), tool.image.clone())].into();
+                let mut entry = Entry::new(Kind::Fuzzer, name.into(), raft_compose, None, env)?;
+                entry.tool_folder = Some(folder.into());
+                (entry, format!("RAFT tool on {}", tool.image), Reader::Raft)
+            }
+            PackagedTool::Restgym(tool) => (tool.entry(folder)?, tool.description(), Reader::None),
         };
-        let mut entry = Entry::new(Kind::Fuzzer, name.into(), compose, None, env)?;
-        entry.tool_folder = Some(folder.into());
-        Ok(Self { entry, spec, raft: Some(tool), options: FuzzerOptions::default() })
+        let spec = Spec { description: Some(description), reader: Some(reader), ..Spec::default() };
+        Ok(Self { entry, spec, packaged: Some(packaged), options: FuzzerOptions::default() })
     }
 
     /// Fails if the configuration is not one that the fuzzer takes.
     pub fn with(&self, options: FuzzerOptions) -> Result<Self, Error> {
-        match (&self.raft, &options.configuration) {
+        match (self.raft_tool(), &options.configuration) {
             (None, Some(_)) => return Err(Error::NotRaft(self.name().clone())),
             (Some(tool), Some(configuration)) => tool.check(configuration)?,
             (Some(tool), None) => tool.check(&serde_json::json!({}))?,
@@ -206,9 +212,26 @@ impl Fuzzer {
         self.spec.untried.unwrap_or(false)
     }
 
+    /// Whether a suite that names no fuzzers has it.
+    pub(crate) fn is_in_default_suite(&self) -> bool {
+        match &self.packaged {
+            Some(PackagedTool::Restgym(tool)) => tool.is_enabled(),
+            _ => !self.is_untried(),
+        }
+    }
+
+    pub(crate) fn raft_tool(&self) -> Option<&raft::Tool> {
+        if let Some(PackagedTool::Raft(tool)) = &self.packaged { Some(tool) } else { None }
+    }
+
+    /// Such a tool runs until it is stopped, and cannot be given headers.
+    pub(crate) fn is_restgym_tool(&self) -> bool {
+        matches!(self.packaged, Some(PackagedTool::Restgym(_)))
+    }
+
     pub(crate) fn is_known_to_fail_on(&self, target: &Target) -> bool {
         let mut headers = target.spec.headers.keys();
-        self.raft.is_some() && !headers.all(|name| Task::can_pass(name))
+        self.raft_tool().is_some() && !headers.all(|name| raft::Task::can_pass(name))
             || self.spec.needs_links == Some(true) && !target.has_links()
             || self.spec.fails_on.iter().flatten().any(|name| name.selects(target.name()))
             || target.info().schema_version.as_ref().is_some_and(|it| !self.reads_schema(it))

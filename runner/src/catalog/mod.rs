@@ -25,6 +25,7 @@ use source::Source;
 pub use target::Target;
 
 use crate::Error;
+use crate::restgym::Api;
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/catalog");
 static RAFT: Dir = include_dir!("$CARGO_MANIFEST_DIR/raft");
@@ -35,6 +36,8 @@ static SCAFFOLDS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scaffold");
 pub struct Catalog {
     targets: Vec<Target>,
     fuzzers: Vec<Fuzzer>,
+    /// The APIs that a RESTgym checkout has switched off.
+    disabled_targets: Vec<Name>,
 }
 
 impl Catalog {
@@ -42,23 +45,37 @@ impl Catalog {
     pub fn load(folders: &[PathBuf]) -> Result<Self, Error> {
         for folder in folders {
             fs::read_dir(folder).at(folder)?;
-            if ["targets", "fuzzers", "tools"].iter().all(|inner| !folder.join(inner).is_dir()) {
-                let cause = "a catalog is a folder with targets/, fuzzers/ or tools/ in it";
+            if ["targets", "fuzzers", "tools", "apis"]
+                .iter()
+                .all(|inner| !folder.join(inner).is_dir())
+            {
+                let cause = "a catalog is a folder with targets/, fuzzers/, tools/ or apis/ in it";
                 return Err(FileError::new(folder, cause).into());
             }
         }
-        let mut catalog = Self { targets: Vec::new(), fuzzers: Vec::new() };
+        let mut catalog =
+            Self { targets: Vec::new(), fuzzers: Vec::new(), disabled_targets: Vec::new() };
         for (name, source) in sources(&Kind::Target.folder(), folders)? {
             catalog.targets.extend(Target::load(&name, &source)?);
         }
         for (name, source) in sources(&Kind::Fuzzer.folder(), folders)? {
             catalog.fuzzers.extend(Fuzzer::load(&name, &source)?);
         }
-        for (name, source) in sources("tools", folders)? {
-            let Source::Folder(folder) = source else { continue };
+        for (name, folder) in packages("tools", folders)? {
             catalog.fuzzers.retain(|fuzzer| fuzzer.name().base() != name);
-            catalog.fuzzers.push(Fuzzer::of_raft_tool(&name, &folder, &Source::BuiltIn(&RAFT))?);
+            catalog.fuzzers.push(Fuzzer::of_packaged_tool(
+                &name,
+                &folder,
+                &Source::BuiltIn(&RAFT),
+            )?);
         }
+        for (name, folder) in packages("apis", folders)?.filter(|(_, it)| Api::is_in(it)) {
+            let Api { target, is_enabled } = Api::load(&folder)?;
+            catalog.targets.retain(|target| target.name().base() != name);
+            catalog.disabled_targets.extend((!is_enabled).then(|| target.name().clone()));
+            catalog.targets.push(target);
+        }
+        catalog.targets.sort_by(|a, b| a.name().base().cmp(b.name().base()));
         catalog.fuzzers.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(catalog)
     }
@@ -69,6 +86,11 @@ impl Catalog {
 
     pub fn fuzzers(&self) -> &[Fuzzer] {
         &self.fuzzers
+    }
+
+    /// Those of a suite that names none.
+    pub(crate) fn default_targets(&self) -> impl Iterator<Item = &Target> {
+        self.targets.iter().filter(|target| !self.disabled_targets.contains(target.name()))
     }
 
     pub fn target(&self, name: &Name) -> Result<&Target, Error> {
@@ -90,14 +112,22 @@ impl Catalog {
     ) -> Result<PathBuf, Error> {
         entry::check_name(name)?;
         let source = match (kind, model) {
-            (Kind::Target, Some(model)) => self.target(model)?.entry.source.clone(),
-            (Kind::Fuzzer, Some(model)) => match self.fuzzer(model)? {
-                Fuzzer { raft: Some(tool), .. } => {
-                    let cause = "this is a RAFT tool; copy its folder within tools/";
-                    return Err(FileError::new(&tool.folder, cause).into());
+            (Kind::Target, Some(model)) => {
+                let target = self.target(model)?;
+                if let Some(api) = target.folder().filter(|folder| Api::is_in(folder)) {
+                    let cause = "this is a RESTgym API; copy its folder within apis/";
+                    return Err(FileError::new(api, cause).into());
                 }
-                fuzzer => fuzzer.entry.source.clone(),
-            },
+                target.entry.source.clone()
+            }
+            (Kind::Fuzzer, Some(model)) => {
+                let fuzzer = self.fuzzer(model)?;
+                if let Some(tool) = fuzzer.folder().filter(|_| fuzzer.packaged.is_some()) {
+                    let cause = "this is a RAFT or RESTgym tool; copy its folder within tools/";
+                    return Err(FileError::new(tool, cause).into());
+                }
+                fuzzer.entry.source.clone()
+            }
             (_, None) => Source::BuiltIn(SCAFFOLDS.get_dir(kind.to_string()).expect("built in")),
         };
         let destination = folder.join(kind.folder()).join(name);
@@ -120,13 +150,26 @@ fn sources(inner: &str, catalogs: &[PathBuf]) -> Result<BTreeMap<String, Source>
         if folder.is_dir() {
             for entry in std::path::absolute(&folder).and_then(fs::read_dir).at(&folder)? {
                 let path = entry.at(&folder)?.path();
-                if path.is_dir() && !name_of(&path).starts_with(['.', '_']) {
+                if path.is_dir() && !name_of(&path).starts_with(['.', '_', '#']) {
                     all.insert(name_of(&path), Source::Folder(path));
                 }
             }
         }
     }
     Ok(all)
+}
+
+/// The folders that are in another harness's form. An empty one is a Git submodule that was not
+/// fetched.
+fn packages(
+    inner: &str,
+    catalogs: &[PathBuf],
+) -> Result<impl Iterator<Item = (String, PathBuf)>, FileError> {
+    let is_empty = |folder: &Path| fs::read_dir(folder).is_ok_and(|mut it| it.next().is_none());
+    Ok(sources(inner, catalogs)?.into_iter().filter_map(move |(name, source)| match source {
+        Source::Folder(folder) if !is_empty(&folder) => Some((name, folder)),
+        _ => None,
+    }))
 }
 
 fn find<'a, T>(

@@ -98,6 +98,14 @@ impl Document {
         })
     }
 
+    pub fn yaml<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        serde_saphyr::from_str(&self.text).map_err(|error| Error::Mistake {
+            path: self.path.clone(),
+            line: error.location().map_or(1, |location| location.line() as usize),
+            message: error.without_snippet().to_string(),
+        })
+    }
+
     pub fn json(&self) -> Result<serde_json::Value, Error> {
         serde_json::from_str(&self.text).map_err(|error| Error::Mistake {
             path: self.path.clone(),

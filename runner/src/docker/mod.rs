@@ -3,7 +3,7 @@
 
 mod cli;
 mod container;
-mod engine;
+pub mod engine;
 mod forward;
 mod images;
 mod logs;
@@ -19,7 +19,7 @@ pub use engine::version;
 pub use forward::Forwarder;
 pub use images::Prepared;
 pub use logs::{Follower, Seen};
-pub use network::{Route, listen};
+pub use network::{BASE_IMAGE, Route, listen};
 pub use output::Printing;
 pub use owner::Owner;
 pub use stack::Stack;

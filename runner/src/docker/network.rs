@@ -11,7 +11,7 @@ use crate::{Error, Kind};
 pub const ON_LOOPBACK: (&str, &str) = ("com.docker.network.bridge.host_binding_ipv4", "127.0.0.1");
 
 /// What the built-in entries are built on, unless `WAFP_BASE_IMAGE` names another image.
-const BASE_IMAGE: &str = "python:3.11.13-slim-bookworm";
+pub const BASE_IMAGE: &str = "python:3.11.13-slim-bookworm";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Route {

@@ -4,6 +4,7 @@
 //! it. Its probes write what ran, and when, into a shared folder. Once the target has stopped,
 //! that becomes the run's `coverage.lcov`.
 
+mod jacoco_port;
 mod kit;
 mod lcov_folder;
 mod probes;
@@ -22,6 +23,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use wafp_formats::{FileError, atomic, layout};
 
+use jacoco_port::JacocoPort;
 use lcov_folder::LcovFolder;
 use service::Service;
 use shared::{SharedFolder, mount};
@@ -87,6 +89,8 @@ struct CoverageMeter {
     folder: SharedFolder,
     /// If the service measures itself.
     lcov: Option<LcovFolder>,
+    /// If it runs JaCoCo itself.
+    jacoco: Option<JacocoPort>,
     /// What runs after this is the service's shutdown.
     until: Timestamp,
 }
@@ -116,9 +120,10 @@ impl Meter {
     /// Returns once all that has run so far is written down. Call it just before the fuzzer starts.
     pub async fn settle(&self) {
         let Some(coverage) = &self.coverage else { return };
-        match &coverage.lcov {
-            Some(lcov) => lcov.settle().await,
-            None => coverage.folder.wait_for_writers(&probes::HEARTBEAT).await,
+        match (&coverage.lcov, &coverage.jacoco) {
+            (Some(lcov), _) => lcov.settle().await,
+            (_, Some(jacoco)) => jacoco.settle().await,
+            _ => coverage.folder.wait_for_writers(&probes::HEARTBEAT).await,
         }
     }
 
@@ -172,12 +177,18 @@ impl CoverageMeter {
         let added = &mut overlay["services"][&service.name];
         mount(added, folder.path(), COVERAGE_DIR, "rw");
         added["environment"]["WAFP_COVERAGE_DIR"] = json!(COVERAGE_DIR);
-        if let Some((name, value)) = kit::loading_variable(measurement, &service.variables) {
+        if measurement.own_agent.is_some() {
+            // The translator finds the kit among the service's volumes.
+            mount(added, &setup.kit, kit::KIT, "ro");
+        } else if let Some((name, value)) = kit::loading_variable(measurement, &service.variables) {
             mount(added, &setup.kit, kit::KIT, "ro");
             added["environment"][name] = json!(value);
             added["environment"]["WAFP_COVERAGE_OWN"] = json!(measurement.own.join(":"));
         }
+        let watch =
+            |agent| JacocoPort::watch(agent, &launch.stack.name, &service.name, folder.clone());
         Ok(Some(Self {
+            jacoco: measurement.own_agent.map(watch),
             measurement: measurement.clone(),
             service: service.name.clone(),
             lcov: measures_itself.then(|| LcovFolder::watch(folder.clone())),
@@ -195,6 +206,11 @@ impl CoverageMeter {
     ) -> Result<String, String> {
         let container = containers.iter().find(|it| it.service() == self.service);
         let container = container.ok_or("the measured service had no container")?;
+        if let Some(jacoco) = &self.jacoco
+            && let Some(reason) = jacoco.failure().await
+        {
+            return Err(reason);
+        }
         let mut hits = match &self.lcov {
             Some(lcov) => lcov.hits(started_at).await?,
             None => {

@@ -9,9 +9,9 @@ use super::{COVERAGE_DIR, kit};
 use crate::docker::{Container, Stack, docker};
 
 /// What the probes saw, in a form of the kit's own.
-const SAMPLES: &str = "samples";
+pub const SAMPLES: &str = "samples";
 /// The interpreter that runs the service, once for each process.
-const PROGRAM: &str = "program.txt";
+pub const PROGRAM: &str = "program.txt";
 /// Why the probes gave up. If they cannot write even that, they remove the file.
 const FAILURE: &str = "failure.txt";
 pub const FILES: [&str; 3] = [SAMPLES, PROGRAM, FAILURE];

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::jacoco_port::OwnAgent;
 use crate::Error;
 use crate::catalog::entry::Entry;
 use crate::catalog::source::Document;
@@ -35,6 +36,8 @@ pub struct Measurement {
     omit: Vec<String>,
     /// The Compose service, if it is not the one that serves the base URL.
     pub service: Option<String>,
+    /// If the service runs JaCoCo itself, so that our kit only translates.
+    pub own_agent: Option<OwnAgent>,
 }
 
 impl CoverageSpec {
@@ -77,7 +80,7 @@ impl CoverageSpec {
             Runtime::Jvm => own.iter().map(|name| java_name(name)).collect(),
             _ => own,
         };
-        Ok(Measurement { runtime, own, omit, service: self.service })
+        Ok(Measurement { runtime, own, omit, service: self.service, own_agent: None })
     }
 }
 
@@ -87,6 +90,17 @@ fn java_name(name: &str) -> String {
 }
 
 impl Measurement {
+    /// Of all the class files in the image's folder `classes`, by the agent that listens on `port`.
+    pub fn of_jacoco_port(port: u16, classes: &'static str) -> Self {
+        Self {
+            runtime: Runtime::Jvm,
+            own: Vec::new(),
+            omit: Vec::new(),
+            service: None,
+            own_agent: Some(OwnAgent { port, classes }),
+        }
+    }
+
     /// Whether a file that the runtime's tool lists belongs in the result.
     pub fn counts(&self, path: &str) -> bool {
         let is_in = |parts: &[String]| parts.iter().any(|part| path.contains(part));

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::Tool;
 use crate::catalog::template::Variables;
+use crate::packaged::{Files, Launch};
 use crate::{Error, FuzzerOptions, Header};
 
 const TOOLS_TREE: &str = "/raft-tools";
@@ -16,7 +17,7 @@ pub struct Task<'a> {
     pub options: &'a FuzzerOptions,
     pub job: &'a str,
     /// As the container sees them.
-    pub work_folder: &'a str,
+    pub work_folder: &'static str,
     pub agent_url: String,
     pub schema_url: String,
     pub base_url: &'a str,
@@ -38,17 +39,28 @@ impl Task<'_> {
         }
     }
 
-    pub fn entrypoint(&self) -> Vec<String> {
+    pub fn launch(&self) -> Launch {
+        let by_name = self.files().map(|(name, text)| (name.into(), text.into())).into();
+        Launch {
+            entrypoint: self.entrypoint(),
+            idle_entrypoint: self.idle_entrypoint(),
+            environment: self.environment(),
+            mounts: vec![self.mount()],
+            files: Some(Files { folder: self.work_folder, by_name }),
+        }
+    }
+
+    fn entrypoint(&self) -> Vec<String> {
         vec![self.tool.shell.clone(), format!("{}/{SCRIPT}", self.work_folder)]
     }
 
     /// What the entrypoint is to be while the container idles, if the tool says.
-    pub fn idle_entrypoint(&self) -> Option<Vec<String>> {
+    fn idle_entrypoint(&self) -> Option<Vec<String>> {
         Some([std::slice::from_ref(&self.tool.shell), self.tool.idle.as_ref()?].concat())
     }
 
     /// Tools import from `../../libs`, so the whole tree is mounted.
-    pub fn mount(&self) -> Value {
+    fn mount(&self) -> Value {
         let tree = self.tool.folder.ancestors().nth(2).unwrap_or(&self.tool.folder);
         json!(format!("{}:{TOOLS_TREE}:ro", tree.display()))
     }
@@ -59,7 +71,7 @@ impl Task<'_> {
         self.tool.shell.clone() + &arguments.collect::<String>()
     }
 
-    pub fn environment(&self) -> Variables {
+    fn environment(&self) -> Variables {
         let own = [
             ("JOB_ID", self.job.into()),
             ("CONTAINER_GROUP_NAME", self.job.into()),
@@ -82,7 +94,7 @@ impl Task<'_> {
     }
 
     /// What the work folder holds at the start.
-    pub fn files(&self) -> [(&'static str, String); 2] {
+    fn files(&self) -> [(&'static str, String); 2] {
         let mut task = json!({
             "toolName": self.tool.name(),
             "outputFolder": "fuzzer",

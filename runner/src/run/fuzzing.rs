@@ -155,7 +155,9 @@ fn start_relay(
     folder: &Path,
 ) -> Result<Relay, String> {
     let upstream = Upstream::new(endpoint.base_url.as_str(), !endpoint.skip_ssl_verify);
+    let added = endpoint.headers.iter().filter(|_| run.fuzzer.is_restgym_tool());
     let options = Options {
+        headers: added.map(|header| (header.name().into(), header.value().into())).collect(),
         record: Some(folder.join(layout::RECORDED_TRAFFIC)),
         budget: run.budget.requests.map(u64::from),
         host: endpoint.host.clone(),

@@ -62,6 +62,10 @@ impl Runner {
         folder: &Path,
         cancel: &CancellationToken,
     ) -> Result<Metadata, Error> {
+        let has_end = run.budget.seconds.is_some() || run.budget.requests.is_some();
+        if run.fuzzer.is_restgym_tool() && !has_end && !run.fuzzer.options.idle {
+            return Err(Error::Endless(run.fuzzer.name().clone()));
+        }
         let begin = async { Ok((Claim::take(folder)?, record::begin(self, run).await?)) };
         let (claim, mut metadata) = unless_cancelled(cancel, begin).await?;
         let stack = Stack::new(self, Kind::Fuzzer);

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::net::Ipv4Addr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hyper::StatusCode;
@@ -14,11 +14,12 @@ use wafp_formats::{AtPath, layout};
 
 use crate::catalog::fuzzer::SERVICE;
 use crate::catalog::template::Variables;
-use crate::docker::{Container, Route, Stack, docker, listen, share};
+use crate::docker::{Container, Prepared, Route, Stack, docker, listen, share};
 use crate::http::{self, Server};
-use crate::raft::{Agent, Task};
+use crate::packaged::{Files, Launch, PackagedTool};
+use crate::raft::{self, Agent};
 use crate::schema::Schema;
-use crate::{Budget, Endpoint, Error, Header, Kind, Run};
+use crate::{Budget, Endpoint, Error, Header, Kind, Run, restgym};
 
 const INPUT: &str = "/tmp/wafp/input";
 pub const OUTPUT: &str = "/tmp/wafp/output";
@@ -52,9 +53,9 @@ impl<'a> Site<'a> {
         schema: Schema,
     ) -> Result<(Self, TcpListener), Error> {
         let mut agent = None;
-        if run.fuzzer.raft.is_some() {
+        if run.fuzzer.raft_tool().is_some() {
             let (token, on_progress) =
-                (Task::token_of(&target.headers)?, &stack.runner.on_progress);
+                (raft::Task::token_of(&target.headers)?, &stack.runner.on_progress);
             agent = Some(Arc::new(Agent::new(run.fuzzer.name(), token, on_progress.clone())));
         }
         let route = if run.fuzzer.has_internet() { Route::Open } else { Route::Internal };
@@ -66,7 +67,10 @@ impl<'a> Site<'a> {
         let schema = Bytes::from(schema.aimed_at(&base_url));
         let (listener, port) = listen(gateway).await?;
         let _server = serve(listener, schema.clone(), agent.clone());
-        let (server_url, headers) = (format!("http://{gateway}:{port}"), target.headers.clone());
+        let server_url = format!("http://{gateway}:{port}");
+        // The relay adds them for such a tool.
+        let headers =
+            if run.fuzzer.is_restgym_tool() { Vec::new() } else { target.headers.clone() };
         let site =
             Self { stack, run, gateway, base_url, schema, headers, agent, server_url, _server };
         site.write_input(SCHEMA, &site.schema)?;
@@ -77,20 +81,45 @@ impl<'a> Site<'a> {
         format!("{}/{SCHEMA}", self.server_url)
     }
 
-    fn raft_task(&self, budget: Budget) -> Result<Option<Task<'_>>, Error> {
+    /// How the fuzzer is started, by its entry or by the harness that it was packaged for.
+    async fn launch(
+        &self,
+        prepared: &Prepared,
+        variables: &Variables,
+        budget: Budget,
+    ) -> Result<Launch, Error> {
         let fuzzer = &self.run.fuzzer;
-        let Some(tool) = &fuzzer.raft else { return Ok(None) };
-        Ok(Some(Task {
-            tool,
-            options: &fuzzer.options,
-            job: &self.stack.name,
-            work_folder: OUTPUT,
-            agent_url: self.server_url.clone(),
-            schema_url: self.schema_url(),
-            base_url: self.base_url.as_str().trim_end_matches('/'),
-            seconds: budget.seconds.map(|seconds| seconds.0),
-            token: Task::token_of(&self.headers)?,
-        }))
+        match &fuzzer.packaged {
+            None => {
+                let entrypoint = fuzzer.command(variables, &self.headers);
+                Ok(Launch { entrypoint, ..Launch::default() })
+            }
+            Some(PackagedTool::Raft(tool)) => {
+                let task = raft::Task {
+                    tool,
+                    options: &fuzzer.options,
+                    job: &self.stack.name,
+                    work_folder: OUTPUT,
+                    agent_url: self.server_url.clone(),
+                    schema_url: self.schema_url(),
+                    base_url: self.base_url.as_str().trim_end_matches('/'),
+                    seconds: budget.seconds.map(|seconds| seconds.0),
+                    token: raft::Task::token_of(&self.headers)?,
+                };
+                Ok(task.launch())
+            }
+            Some(PackagedTool::Restgym(tool)) => {
+                let task = restgym::Task {
+                    tool,
+                    image: &prepared.images[SERVICE],
+                    subject: &self.run.subject,
+                    base_url: &self.base_url,
+                    schema: &self.schema,
+                    seconds: budget.seconds,
+                };
+                task.launch().await
+            }
+        }
     }
 
     /// What a fuzzer's command can refer to. It has them as `WAFP_<NAME>` too.
@@ -140,15 +169,13 @@ impl<'a> Site<'a> {
         if !headers.is_empty() {
             variables.insert("HEADERS_JSON".into(), headers_json);
         }
-        let task = self.raft_task(budget)?;
-        environment.extend(task.iter().flat_map(Task::environment));
-        let mut entrypoint =
-            task.as_ref().map_or_else(|| fuzzer.command(&variables, headers), Task::entrypoint);
+        let launch = self.launch(&prepared, &variables, budget).await?;
+        environment.extend(launch.environment);
+        let mut entrypoint = launch.entrypoint;
         if fuzzer.options.idle {
             let line = shlex::try_join(entrypoint.iter().map(String::as_str)).at(SCRIPT)?;
             self.write_input("fuzz.sh", format!("exec {line}\n").as_bytes())?;
-            let own = task.as_ref().and_then(Task::idle_entrypoint);
-            entrypoint = own.unwrap_or(IDLE.map(Into::into).into());
+            entrypoint = launch.idle_entrypoint.unwrap_or(IDLE.map(Into::into).into());
         }
         let mut overlay = stack.overlay(&prepared, self.run.limits);
         let service = &mut overlay["services"][SERVICE];
@@ -161,11 +188,16 @@ impl<'a> Site<'a> {
         // Output is copied out of a volume, which makes it the user's whoever wrote it.
         let input = self.input_folder()?;
         let volumes = [json!(format!("{}:{INPUT}:ro,z", input.display())), json!(OUTPUT)];
-        service["volumes"] = volumes.into_iter().chain(task.as_ref().map(Task::mount)).collect();
+        service["volumes"] = volumes.into_iter().chain(launch.mounts).collect();
         Stack::bypass_proxy(&mut overlay, &prepared, self.gateway);
 
         let services = prepared.entry.compose.services.keys().map(String::as_str);
         let companions: Vec<_> = services.filter(|name| *name != SERVICE).collect();
+        for companion in &companions {
+            for name in ["WAFP_HOST", "WAFP_PORT"] {
+                overlay["services"][companion]["environment"][name] = json!(environment[name]);
+            }
+        }
         let no_variables = Variables::new();
         let compose =
             async |args: &[&str]| stack.compose(&prepared, &overlay, &no_variables, args).await;
@@ -182,13 +214,25 @@ impl<'a> Site<'a> {
             output: "it made no container for the service `fuzzer`".into(),
         })?;
         // A new volume is root's, and copying a folder over it opens it up.
-        let open = stack.scratch().join("output");
-        fs::create_dir_all(&open).and_then(|()| share(&open, 0o777)).at(&open)?;
-        for (name, text) in task.iter().flat_map(Task::files) {
-            fs::write(open.join(name), text).at(open.join(name))?;
+        self.copy_in(&container, &Files { folder: OUTPUT, by_name: Vec::new() }).await?;
+        if let Some(files) = &launch.files {
+            self.copy_in(&container, files).await?;
         }
-        docker(&["cp", &open.to_string_lossy(), &format!("{}:/tmp/wafp", container.id)]).await?;
         Ok(container)
+    }
+
+    /// Whichever user the container runs as can change the folder and its files.
+    async fn copy_in(&self, container: &Container, files: &Files) -> Result<(), Error> {
+        let inside = Path::new(files.folder);
+        let copy = self.stack.scratch().join(inside.file_name().unwrap_or_default());
+        fs::create_dir_all(&copy).and_then(|()| share(&copy, 0o777)).at(&copy)?;
+        for (name, bytes) in &files.by_name {
+            let path = copy.join(name);
+            fs::write(&path, bytes).and_then(|()| share(&path, 0o666)).at(&path)?;
+        }
+        let destination =
+            format!("{}:{}", container.id, inside.parent().unwrap_or(inside).display());
+        docker(&["cp", &copy.to_string_lossy(), &destination]).await.map(drop)
     }
 }
 

@@ -9,6 +9,7 @@ mod node;
 mod security;
 #[cfg(test)]
 mod tests;
+mod whole_paths;
 
 use serde_json::json;
 use url::{Position, Url};
@@ -19,6 +20,7 @@ use documents::Documents;
 pub use examples::Example;
 use exclude::Selector;
 use node::{Node, Object};
+pub use whole_paths::with_whole_paths;
 
 #[derive(Debug)]
 pub struct Schema {

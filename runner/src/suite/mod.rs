@@ -102,7 +102,7 @@ impl Suite {
         }
         let fuzzers: Vec<_> = match &file.fuzzers {
             Some(names) => names.iter().map(fuzzer).collect::<Result<_, _>>()?,
-            None => catalog.fuzzers().iter().filter(|fuzzer| !fuzzer.is_untried()).collect(),
+            None => catalog.fuzzers().iter().filter(|it| it.is_in_default_suite()).collect(),
         };
         file.options.keys().try_for_each(|name| fuzzer(name).map(drop))?;
         let with_options = |fuzzer: &Fuzzer| {
@@ -113,7 +113,7 @@ impl Suite {
         let fuzzers: Vec<_> = fuzzers.into_iter().map(with_options).collect::<Result<_, _>>()?;
         let targets: Vec<_> = match &file.targets {
             Some(names) => names.iter().map(target).collect::<Result<_, _>>()?,
-            None => catalog.targets().iter().collect(),
+            None => catalog.default_targets().collect(),
         };
         // A pair that the file spells out is run, whatever is known of it.
         let is_spelled_out = file.fuzzers.is_some() && file.targets.is_some();
