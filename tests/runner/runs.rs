@@ -125,11 +125,13 @@ fn scaffolds_run_and_each_side_runs_alone() {
 #[test]
 #[ignore = "needs Docker"]
 fn every_entry_that_is_not_untried_gets_answers() {
+    // openapi_fuzzer is left out, since its image takes minutes to compile.
     let desk = Desk::new();
     for pair in [
         "api_fuzzer pantry",
         "baseline httpbin",
         "fuzz_lightyear jupyter_server",
+        "offat pantry:Linked",
         "schemathesis:StatefulNew pantry:Linked",
         "schemathesis:AllChecks jupyterhub",
         "schemathesis4 pantry",
