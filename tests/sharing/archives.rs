@@ -42,6 +42,20 @@ fn post_and_regress_read_an_archive_and_so_does_a_report_of_processed_runs() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_tar_is_read_twice_and_no_more() {
+    let desk = Desk::with_runs();
+    desk.shell("tar cf a.tar runs");
+    let size = fs::metadata(desk.path("a.tar")).unwrap().len();
+    for command in ["wafp report a.tar a", "wafp-post a.tar b"] {
+        // The shell's count of bytes includes those of the commands that it has waited for.
+        let printed = desk.shell(&format!("{command} > log 2>&1; grep rchar /proc/$$/io; true"));
+        let read: u64 = printed.trim().strip_prefix("rchar: ").unwrap().parse().unwrap();
+        assert!((size..size * 3).contains(&read), "{command} read {read} bytes of {size}");
+    }
+}
+
+#[test]
 fn archives_among_runs_are_read_and_those_that_cannot_be_are_named() {
     let desk = Desk::with_runs();
     desk.shell("wafp report runs plain");

@@ -26,7 +26,7 @@ use rayon::prelude::*;
 pub use run::Run;
 pub use setup::Setting;
 use wafp_dedupe::{Collector, Defect, Findings, Service, Source, Suggestion};
-use wafp_formats::{FileError, ProcessedRun, RunFolder, StudyFile};
+use wafp_formats::{FileError, ProcessedRun, RunFolder, StudyFile, read_each};
 
 use crate::coverage::{Sources, Unions};
 use crate::evaluation::{Evaluation, Grid};
@@ -82,7 +82,7 @@ impl Study {
             (Run::new(name, processed, &sources), evidence)
         };
         let (mut runs, evidence): (Vec<_>, Vec<_>) =
-            folders.par_iter().with_max_len(1).map(reduce).unzip();
+            read_each(&folders, |(_, folder)| folder, reduce).into_iter().unzip();
         let Findings {
             defects,
             runs: findings,
