@@ -54,7 +54,8 @@ class Handler(BaseHTTPRequestHandler):
         elif path == "/close":
             state.update(account="closed", token=None)
         elif path == "/fail":
-            print("failed for", state["token"], file=sys.stderr)
+            # In one write, so that no other thread's line gets into it.
+            sys.stderr.write(f"failed for {state['token']}\n")
             send_event(f"failed for {authorization}")
             return 500, authorization
         elif path == "/slow":
