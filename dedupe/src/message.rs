@@ -33,7 +33,9 @@ pub fn shape(message: &str) -> String {
         }
         rest = after.trim_start();
         // `Error: disk full` has its meaning after the colon, `unknown unit: kg` before it.
-        if word.ends_with(':') && words.len() > 1 && !rest.is_empty() {
+        // After a type's name, as in `STL Exception: stoi`, the error's own message only begins.
+        let names_a_type = word.ends_with("Exception:") || word.ends_with("Error:");
+        if word.ends_with(':') && words.len() > 1 && !names_a_type && !rest.is_empty() {
             words.push("*");
             break;
         }
@@ -71,6 +73,8 @@ mod tests {
             ("user 17 can't pay 'a' b' today\nmore", "user * can't pay * today"),
             ("unknown unit: kg", "unknown unit: *"),
             ("Error: disk full", "Error: disk full"),
+            ("STL Exception: label too long", "STL Exception: label too long"),
+            ("Uncaught KeyError: unknown unit: kg", "Uncaught KeyError: unknown unit: *"),
             ("no route /a/b [GET] for é", "no route * for *"),
             ("", ""),
         ] {
