@@ -41,6 +41,7 @@ fn rewritten(client: &[u8], piece: usize, mut variables: Vec<(String, u64)>) -> 
         gate: Gate::new(None),
         recorder: None,
         host: None,
+        headers: Vec::new(),
         mutator: Mutator::from_variables("", variables).unwrap(),
         credentials: None,
         on_notice: Box::new(|_| {}),
