@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|archive: &[u8]| {
         let collector = Collector::new(Rules::default());
         let evidence = [&run, &stored].map(|run| collector.add("run", run));
         let findings = collector.finish(evidence.into());
-        assert_eq!(findings.runs[0].defects, findings.runs[1].defects);
+        assert_eq!(findings.runs[0].counts.defects, findings.runs[1].counts.defects);
     }
 });
 
