@@ -57,7 +57,9 @@ pub use run_record::{
     Usages, Versions,
 };
 pub use runs::{Found, RunFolder, Stage, find_runs, find_runs_to_read};
-pub use secrets::{MASK, find_secrets, is_secret, mask_code, mask_message, mask_secrets};
+pub use secrets::{
+    MASK, find_secrets, is_secret, mask_code, mask_message, mask_ranges, mask_secrets,
+};
 pub use shut_out::{ShutOut, ShutOutCause, ShutOutWatch};
 pub use stack::{Exception, Frame, Handler, Stack, Stacktrace};
 pub use study_file::{StudyFile, StudyMistake};

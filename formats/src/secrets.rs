@@ -74,12 +74,12 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
 
 /// Masks the credentials in a service's message. They may stand anywhere in it, and in any syntax.
 pub fn mask_message(text: &str) -> Cow<'_, str> {
-    mask_prose(text, true)
+    mask_ranges(text, find_secrets(text, true))
 }
 
 /// Masks the credentials in lines of code, where only a literal can be one.
 pub fn mask_code(text: &str) -> Cow<'_, str> {
-    mask_prose(text, false)
+    mask_ranges(text, find_secrets(text, false))
 }
 
 /// Where [`mask_message`] would mask, or without `with_bare_values` [`mask_code`]. The ranges are
@@ -98,8 +98,8 @@ pub fn find_secrets(text: &str, with_bare_values: bool) -> Vec<Range<usize>> {
     secrets
 }
 
-fn mask_prose(text: &str, with_bare_values: bool) -> Cow<'_, str> {
-    let secrets = find_secrets(text, with_bare_values);
+/// Puts [`MASK`] in place of the secrets, which are in order of their starts and may overlap.
+pub fn mask_ranges(text: &str, secrets: Vec<Range<usize>>) -> Cow<'_, str> {
     if secrets.is_empty() {
         return text.into();
     }

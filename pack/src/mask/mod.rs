@@ -5,10 +5,9 @@ mod text;
 
 use std::borrow::Cow;
 use std::io::Write;
-use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, BuildError, MatchKind};
-use wafp_formats::{FileError, MASK, layout};
+use wafp_formats::{FileError, MASK, layout, mask_ranges};
 
 use crate::contents::Item;
 use crate::known::Known;
@@ -55,7 +54,7 @@ impl Masker {
             for chunk in line.utf8_chunks() {
                 let text = chunk.valid();
                 let masked = if !item.is_of_run {
-                    replaced(text, secrets_of_entry(item, text))
+                    mask_ranges(text, secrets_of_entry(item, text))
                 } else if is_json {
                     json.mask(text)
                 } else {
@@ -79,19 +78,4 @@ impl Masker {
         });
         masked.into()
     }
-}
-
-/// `secrets` are in order of their starts.
-fn replaced(text: &str, secrets: Vec<Range<usize>>) -> Cow<'_, str> {
-    if secrets.is_empty() {
-        return text.into();
-    }
-    let (mut masked, mut done) = (String::new(), 0);
-    for secret in secrets {
-        if secret.start >= done {
-            masked.extend([&text[done..secret.start], MASK]);
-        }
-        done = done.max(secret.end);
-    }
-    (masked + &text[done..]).into()
 }

@@ -4,10 +4,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use wafp_formats::{MASK, find_secrets};
+use wafp_formats::{MASK, find_secrets, mask_ranges};
 
 use super::json::JsonMasker;
-use super::replaced;
 use crate::contents::Item;
 
 /// How the names of modules and loggers end, of those that could also name a credential.
@@ -35,7 +34,7 @@ impl LogMasker {
         let masked = if text.starts_with("{\"") {
             JsonMasker::default().mask(text)
         } else if is_code {
-            replaced(text, find_secrets(text, false))
+            mask_ranges(text, find_secrets(text, false))
         } else {
             mask_prose(text)
         };
@@ -67,7 +66,7 @@ pub fn mask_prose(text: &str) -> Cow<'_, str> {
         secrets.extend(found.map(|it| start + it.start..start + it.end));
         start += piece.len();
     }
-    replaced(text, secrets)
+    mask_ranges(text, secrets)
 }
 
 /// The part of a seeming secret that is one.
