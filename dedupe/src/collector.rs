@@ -22,7 +22,7 @@ pub struct Collector {
 }
 
 /// What the runs of one service have in common.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Shared {
     /// By variant of a fault, and by Sentry group.
     pub samples: HashMap<Key, Sample>,
@@ -64,6 +64,14 @@ pub(crate) struct Other {
 impl Collector {
     pub fn new(rules: Rules) -> Self {
         Self { rules, services: Mutex::default() }
+    }
+
+    /// A collector with all that this one has learnt of `service`. It gives a further run the ids
+    /// that it would have among the earlier ones, which need not be judged again.
+    pub fn copy_for(&self, service: &str) -> Self {
+        let services = self.services.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = services.get(service).map(|shared| (service.into(), shared.clone()));
+        Self { rules: self.rules.clone(), services: Mutex::new(known.into_iter().collect()) }
     }
 
     /// `name` is the run's folder's. It only decides between equally good samples.

@@ -78,6 +78,8 @@ pub struct Occurrence {
     pub time: Option<f64>,
     /// The number of the recorded request that it belongs to.
     pub request: Option<u64>,
+    /// The status of a bare answer.
+    pub bare_status: Option<u16>,
     /// Its defect if every suggested merge is accepted.
     pub merged_defect: usize,
     /// Which part of its defect it is if the suggested split is accepted.
@@ -96,6 +98,7 @@ impl Occurrence {
             operation: None,
             time: None,
             request: None,
+            bare_status: None,
             merged_defect: 0,
             part: 0,
         }

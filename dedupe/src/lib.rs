@@ -24,7 +24,7 @@ pub use findings::{
     Change, Counts, Defect, Findings, Occurrence, OtherError, Reason, Refusal, RunFindings,
     Service, Source, Suggestion,
 };
-pub use rules::{Rules, RulesError};
+pub use rules::{Rules, RulesError, UpstreamState};
 pub use run::log_shows_failure;
 pub use service::counts;
 pub use templates::Templates;

@@ -48,6 +48,28 @@ pub(crate) struct DefectRule {
     pub split: Option<Split>,
     /// Which caller a split by caller goes by. The nearest is 1.
     pub depth: Option<usize>,
+    pub state: Option<UpstreamState>,
+    /// The URL of the bug report.
+    pub link: Option<String>,
+}
+
+/// What has become of a defect with the service's maintainers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UpstreamState {
+    Reported,
+    Accepted,
+    Fixed,
+}
+
+impl UpstreamState {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Reported => "reported",
+            Self::Accepted => "accepted",
+            Self::Fixed => "fixed",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,10 +104,15 @@ impl Rules {
         let mut rules = Self { services: file.services, ..Self::default() };
         for (id, rule) in file.defects {
             let key: Key = id.parse()?;
-            if rule.split.is_some()
-                && (rule.ignore || rule.name.is_some() || !rule.merge.is_empty())
-            {
+            let is_described = rule.name.is_some() || rule.state.is_some() || rule.link.is_some();
+            if rule.split.is_some() && (rule.ignore || is_described || !rule.merge.is_empty()) {
                 return Err(format!("{key} is split, so give other rules to its parts' ids"));
+            }
+            // The page makes it a link, which must not run a script.
+            let is_web_address =
+                |link: &str| link.starts_with("https://") || link.starts_with("http://");
+            if rule.link.as_deref().is_some_and(|link| !is_web_address(link)) {
+                return Err(format!("{key}: a link begins with https:// or http://"));
             }
             if rule.count && rule.ignore {
                 return Err(format!("{key} cannot be both counted and ignored"));
@@ -123,6 +150,12 @@ impl Rules {
             }
         }
         Ok(rules)
+    }
+
+    /// The state of the defect with this id, and the link to its bug report.
+    pub fn upstream(&self, id: &str) -> (Option<UpstreamState>, Option<&str>) {
+        let rule = id.parse().ok().and_then(|key| self.defects.get(&key));
+        rule.map_or((None, None), |rule| (rule.state, rule.link.as_deref()))
     }
 
     /// `own` is what the target's entry says is its own.
@@ -177,6 +210,8 @@ impl Rules {
                 ("merge", list(&rule.merge)),
                 ("split", rule.split.and_then(|split| Value::try_from(split).ok())),
                 ("depth", rule.depth.map(|depth| Value::from(depth as i64))),
+                ("state", rule.state.map(|state| Value::from(state.as_str()))),
+                ("link", rule.link.clone().map(Value::from)),
             ];
             (format!("defects.{id}"), table(&values))
         });

@@ -80,8 +80,7 @@ impl Report {
     pub fn after(mut self, accepted: impl DoubleEndedIterator<Item = Request>) -> Self {
         const MAX_EARLIER: usize = 8;
         if self.failures.contains_key(Failure::SERVER_ERROR) {
-            let is_read =
-                |request: &Request| matches!(&*request.method, "GET" | "HEAD" | "OPTIONS");
+            let is_read = |request: &Request| crate::is_safe_method(&request.method);
             self.earlier = accepted.rev().filter(|it| !is_read(it)).take(MAX_EARLIER).collect();
             self.earlier.reverse();
         }

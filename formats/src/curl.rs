@@ -13,12 +13,18 @@ impl Request {
     ///
     /// What curl cannot send (NUL outside the body, a header named `@…`) is told in a comment.
     pub fn curl(&self, base_url: &str) -> String {
+        self.curl_with(&[], base_url)
+    }
+
+    /// Like [`Request::curl`], with further flags for curl.
+    pub fn curl_with(&self, flags: &[&str], base_url: &str) -> String {
         let body = self.body_bytes();
         let mut command = Command::default();
         if !is_printable(&body) {
             command.text = format!("printf {} | ", printf_format(&body));
         }
         command.text.push_str("curl");
+        flags.iter().for_each(|flag| command.flag(flag));
         match (self.method.as_str(), body.is_empty()) {
             ("GET", true) => {}
             // With `-X HEAD` curl waits for a body that never comes.
@@ -126,8 +132,8 @@ fn is_printable(bytes: &[u8]) -> bool {
     bytes.iter().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
-/// One argument that holds exactly `bytes`, none of which is NUL.
-fn shell_word(bytes: &[u8]) -> String {
+/// One argument for a POSIX shell that holds exactly `bytes`, none of which is NUL.
+pub fn shell_word(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     if !bytes.is_empty() && bytes.iter().all(u8::is_ascii_alphanumeric) {
         text.into_owned()

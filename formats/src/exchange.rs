@@ -25,7 +25,7 @@ pub struct Exchange {
     /// The request is so malformed that its end could not be told.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unparsed: bool,
-    /// Kept for a 5xx, for no answer, and for a request that may have changed the target's state.
+    /// Kept for a failure, for a write, and for a read whose answer is new.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request: Option<Request>,
     /// The request's bytes up to its body, with credentials masked, where `request` cannot spell

@@ -6,6 +6,8 @@ use crate::restgym;
 pub const STUDY: &str = "study.toml";
 /// The entries that the suite used.
 pub const STUDY_CATALOG: &str = "entries";
+/// Holds a regression suite for each service whose defects `wafp confirm` has tried.
+pub const CONFIRMED: &str = "confirmed";
 
 pub const METADATA: &str = "metadata.json";
 

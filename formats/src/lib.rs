@@ -38,6 +38,7 @@ mod yaml;
 
 pub use case::{Case, ErrorKind, Failure, Report, SkipKind, Verdict};
 pub use coverage::{Coverage, CoverageCounts, FileCoverage, Point, Reach, Tally};
+pub use curl::shell_word;
 pub use error::{AtPath, FileError};
 pub use event::{Escape, Event, EventSummary, Level, LoggedError, OtherErrors};
 pub use exchange::{Exchange, ExchangeError, ResponseStart};
@@ -50,7 +51,7 @@ pub use name::Name;
 pub use openapi::{METHODS, server_path};
 pub use processed::ProcessedRun;
 pub use reader::Reader;
-pub use request::{Request, describes_connection};
+pub use request::{Request, describes_connection, is_safe_method};
 pub use run_record::{
     Build, Builds, EventCounts, FuzzerSettings, Hardware, Images, Login, RUNNER_FORMAT,
     RecordedBudget, RecordedLimits, RecordedOptions, RecordedTargetInfo, Round, RunRecord, Usage,

@@ -95,6 +95,11 @@ impl Request {
     }
 }
 
+/// Whether a request with this method is a *read*. Any other is a *write*, and may change state.
+pub fn is_safe_method(method: &str) -> bool {
+    matches!(method, "GET" | "HEAD" | "OPTIONS" | "TRACE")
+}
+
 /// Whether a header only says how a request travelled. With an odd value it is part of the test.
 pub fn describes_connection(name: &str, value: &str) -> bool {
     let value = value.trim().to_ascii_lowercase();

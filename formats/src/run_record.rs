@@ -45,6 +45,9 @@ pub struct RunRecord {
     /// From the target's entry: a regular expression for a log with an unusual layout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log_pattern: Option<String>,
+    /// The ids of the target's prepared data that the fuzzer was given, by their variables.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub prepared: BTreeMap<String, String>,
 
     /// Why the run has its status, if it ended badly.
     #[serde(skip_serializing_if = "Option::is_none")]

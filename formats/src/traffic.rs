@@ -90,13 +90,21 @@ pub struct Recorded {
     pub failures: Vec<KeptRequest>,
     /// Accepted requests that may have set up the state behind a failure, in order.
     pub writes: Vec<KeptRequest>,
+    /// The reads that the record kept, whose answers may have given a failure its values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<KeptRequest>,
+    /// Requests that did not fail, but around which the service reported a crash.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub near_crashes: Vec<KeptRequest>,
 }
 
 impl Recorded {
     /// Most defects first show early, so this many of a run's first writes are all kept.
-    pub const FIRST_WRITES: usize = 1000;
+    pub const FIRST_WRITES: usize = 10_000;
     /// Of later ones, this many before each failure that keeps its response.
     pub const WRITES_BEFORE_FAILURE: usize = 20;
+    /// How many seconds after its answer a request is still near a crash.
+    pub const CRASH_DELAY: f64 = 0.05;
     /// How much of a path is in [`Recorded::request_lines`].
     pub const PATH_BYTES: usize = 200;
 

@@ -58,7 +58,8 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
 
     let mut raw = run.metadata.clone();
     raw.duration = raw.duration.or(reading.duration);
-    let traffic = traffic::read(&root, &mut raw, &mut reading, &mut problems);
+    let crashes = crash_times(&events, &logged);
+    let traffic = traffic::read(&root, &mut raw, &mut reading, &crashes, &mut problems);
     let failure_times = times(&mut events, &mut logged);
     let other_times = times(&mut other_errors.events, &mut other_errors.logged);
     clock::align(&raw, &mut reading, failure_times, other_times, log.span);
@@ -113,6 +114,15 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
     };
     processed.mask();
     processed
+}
+
+/// When the service reported an error that nothing handled, in Unix seconds and in order.
+fn crash_times(events: &[Event], logged: &[LoggedError]) -> Vec<f64> {
+    let sent = events.iter().filter(|event| event.handled == Some(false)).map(|event| event.time);
+    let logged = logged.iter().filter(|error| error.escape.is_some()).map(|error| error.time);
+    let mut times = Vec::from_iter(sent.chain(logged).flatten());
+    times.sort_by(f64::total_cmp);
+    times
 }
 
 fn times<'a>(events: &'a mut [Event], logged: &'a mut [LoggedError]) -> Vec<&'a mut Option<f64>> {

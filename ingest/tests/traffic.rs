@@ -11,6 +11,7 @@ fn process(files: &[(&str, &str)]) -> ProcessedRun {
     let root = tempfile::tempdir().unwrap();
     let folder = root.path().join("mine-shop-1");
     fs::create_dir_all(folder.join("fuzzer")).unwrap();
+    fs::create_dir_all(folder.join("target")).unwrap();
     let metadata = json!({"fuzzer": "mine", "target": "shop", "run_id": 1, "started_at": START});
     fs::write(folder.join("metadata.json"), metadata.to_string()).unwrap();
     for (name, text) in files {
@@ -163,10 +164,25 @@ fn openapi_3_in_yaml_has_servers_and_references() {
 
 #[test]
 fn a_long_run_keeps_every_failure_and_the_writes_that_lead_to_one() {
-    let mut lines: Vec<_> = (0..3000).map(|ms| line(ms, "POST /api/items", 201)).collect();
-    lines.extend((3000..3100).map(|ms| line(ms, "GET /api/items/1", 500)));
+    let mut lines: Vec<_> = (0..12_000).map(|ms| line(ms, "POST /api/items", 201)).collect();
+    lines.extend((12_000..12_100).map(|ms| line(ms, "GET /api/items/1", 500)));
     let Recorded { failures, writes, .. } = traffic(SHOP, &lines).recorded.unwrap();
     assert_eq!(failures.iter().filter(|failure| failure.request.body.is_some()).count(), 100);
     assert_eq!(failures.iter().filter(|failure| failure.response.is_some()).count(), 50);
-    assert!(writes.iter().map(|write| write.number).eq((1..=1000).chain(2981..=3000)));
+    assert!(writes.iter().map(|write| write.number).eq((1..=10_000).chain(11_981..=12_000)));
+}
+
+#[test]
+fn a_rejected_request_is_kept_only_if_the_service_crashed_around_it() {
+    let lines = [line(100, "POST /api/items", 404), line(900, "POST /api/items", 404)].concat();
+    let log = "web_1 | 2026-01-01T00:00:00.902000000Z panic: runtime error: nil pointer\n\
+               web_1 | 2026-01-01T00:00:00.902000000Z \n\
+               web_1 | 2026-01-01T00:00:00.902000000Z goroutine 7 [running]:\n\
+               web_1 | 2026-01-01T00:00:00.902000000Z main.create(0x0)\n\
+               web_1 | 2026-01-01T00:00:00.902000000Z \t/app/main.go:12 +0x1d\n";
+    let run = process(&[("traffic.jsonl", &lines), ("target/stdout.txt", log)]);
+    let Recorded { near_crashes, writes, .. } = run.traffic.unwrap().recorded.unwrap();
+    let kept =
+        Vec::from_iter(near_crashes.iter().map(|it| (it.number, it.request.body.as_deref())));
+    assert_eq!((kept, writes.len()), (vec![(2, Some("sent"))], 0));
 }

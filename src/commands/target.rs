@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use wafp_formats::Name;
-use wafp_runner::{Catalog, Endpoint, Limits, Target, TargetOptions};
+use wafp_runner::{Catalog, Limits, LiveTarget, Target, TargetOptions};
 
 use crate::running::{CatalogArgs, DockerArgs, with_runner};
 use crate::{Outcome, terminal};
@@ -61,7 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     }
     with_runner(args.docker.settings(), None, async |runner, cancel| {
         let live = runner.start_target(target, &options, Limits::default(), folder, cancel).await?;
-        print(&live.endpoint, live.run_id());
+        print(&live);
         terminal::note(format_args!("{} is ready; Ctrl-C stops it", target.name()));
         let death = cancel.run_until_cancelled(live.died()).await;
         live.stop().await?;
@@ -71,7 +71,8 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
 }
 
 /// The one place where header values are shown, since they are what the user asked for.
-fn print(endpoint: &Endpoint, run_id: &str) {
+fn print(live: &LiveTarget) {
+    let (endpoint, run_id) = (&live.endpoint, live.run_id());
     let mut lines = vec![
         format!("url: {}", endpoint.base_url),
         format!("schema: {}", endpoint.schema),
@@ -80,5 +81,7 @@ fn print(endpoint: &Endpoint, run_id: &str) {
     lines.extend(endpoint.host.iter().map(|host| format!("header: Host: {host}")));
     lines
         .extend(endpoint.headers.iter().map(|it| format!("header: {}: {}", it.name(), it.value())));
+    let prepared = live.prepared_values().iter();
+    lines.extend(prepared.map(|(name, value)| format!("prepared: {name}={value}")));
     terminal::say(lines.join("\n"));
 }

@@ -135,6 +135,7 @@ impl Joiner<'_> {
                 let occurrence = Occurrence {
                     operation: Some(kind.path.clone()),
                     request: answer.number,
+                    bare_status: Some(kind.status),
                     ..Occurrence::new(Source::Response, kind.method.clone(), Some(answer.kind.path))
                 };
                 run.occurrences.push(Identified { id, sample: id, occurrence });

@@ -82,7 +82,7 @@ fn exchange(row: &Row) -> Result<Exchange, Box<dyn std::error::Error + Send + Sy
 
     // As in our own record, a failure is kept, and so is a write that may have led to one.
     let has_failed = status >= 500;
-    let is_write = status < 400 && !matches!(&*method, "GET" | "HEAD" | "OPTIONS" | "TRACE");
+    let is_write = status < 400 && !wafp_formats::is_safe_method(&method);
     if has_failed || is_write {
         let (headers, body, answer) = (text(5)?, text(6)?, text(7)?);
         let headers = headers.lines().filter_map(|line| line.split_once(": "));

@@ -21,6 +21,7 @@ pub fn read(
     run: &RunPath,
     metadata: &mut Metadata,
     reading: &mut Reading,
+    crash_times: &[f64],
     problems: &mut Problems,
 ) -> Option<Traffic> {
     let schema_file = layout::SCHEMAS.into_iter().map(|name| run.join(name)).find(RunPath::exists);
@@ -39,8 +40,8 @@ pub fn read(
         }
     }
 
-    let Some(record) = record_file.and_then(|file| Record::read(&file, &operations, problems))
-    else {
+    let read_record = |file| Record::read(&file, &operations, crash_times, problems);
+    let Some(record) = record_file.and_then(read_record) else {
         return Some(Traffic { operations: operations.into_list(), recorded: None });
     };
     if reading.started.is_none() {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use jiff::Timestamp;
 use wafp_formats::{
     Answers, Exchange, ExchangeError, KeptRequest, Moment, Operation, Recorded, Request, Text,
-    has_failed, path_of,
+    has_failed, is_safe_method, path_of,
 };
 
 use super::operations::{Match, Operations};
@@ -26,6 +26,7 @@ pub struct Record {
     writes: usize,
     /// The places of the latest writes, which are dropped unless a failure follows soon.
     latest_writes: VecDeque<usize>,
+    /// By operation and status: how many requests failed or were near a crash.
     failures: HashMap<(Option<usize>, Option<u16>), usize>,
 }
 
@@ -36,17 +37,23 @@ struct Line {
     request_line: Text,
     status: Option<u16>,
     has_failed: bool,
+    is_near_crash: bool,
     operation: Option<Match>,
     kept: Option<Box<KeptRequest>>,
 }
 
 impl Record {
     /// Returns nothing if the file cannot tell how many requests there were.
-    pub fn read(file: &RunPath, operations: &Operations, problems: &mut Problems) -> Option<Self> {
+    pub fn read(
+        file: &RunPath,
+        operations: &Operations,
+        crash_times: &[f64],
+        problems: &mut Problems,
+    ) -> Option<Self> {
         let mut record = Self::default();
         let is_damaged = AtomicBool::new(false);
         let parse = |line: input::Record| {
-            Line::parse(line.bytes, operations)
+            Line::parse(line.bytes, operations, crash_times)
                 .inspect_err(|_| is_damaged.store(true, Ordering::Relaxed))
         };
         let is_read = scan_lines(file, problems, parse, |line| record.add(line));
@@ -59,17 +66,22 @@ impl Record {
     }
 
     fn add(&mut self, mut line: Line) {
-        match &mut line.kept {
-            Some(kept) if line.has_failed => {
-                let operation = line.operation.as_ref().map(|found| found.index);
-                let earlier = self.failures.entry((operation, line.status)).or_default();
-                if *earlier < FULL_FAILURES {
-                    self.latest_writes.clear();
-                } else {
-                    kept.response = None;
-                }
-                *earlier += 1;
+        if line.has_failed || line.is_near_crash {
+            let operation = line.operation.as_ref().map(|found| found.index);
+            let count = self.failures.entry((operation, line.status)).or_default();
+            *count += 1;
+            if *count <= FULL_FAILURES {
+                self.latest_writes.clear();
+            } else if let Some(kept) = line.kept.as_mut().filter(|_| line.has_failed) {
+                kept.response = None;
+            } else {
+                line.is_near_crash = false;
             }
+        }
+        match &line.kept {
+            _ if line.has_failed || line.is_near_crash => {}
+            Some(_) if line.status >= Some(400) => line.kept = None,
+            Some(kept) if is_safe_method(&kept.request.method) => {}
             Some(_) if self.writes < Recorded::FIRST_WRITES => self.writes += 1,
             Some(_) => {
                 if self.latest_writes.len() == Recorded::WRITES_BEFORE_FAILURE
@@ -117,13 +129,23 @@ impl Record {
             }
             if let Some(kept) = line.kept {
                 let path = operation.map(|operation| operation.path.clone());
-                let list =
-                    if line.has_failed { &mut recorded.failures } else { &mut recorded.writes };
-                list.push(KeptRequest { number, time: moment.time, path, ..*kept });
+                let kept = KeptRequest { number, time: moment.time, path, ..*kept };
+                if line.is_near_crash {
+                    recorded.near_crashes.push(kept.clone());
+                }
+                match kept.status {
+                    _ if line.has_failed => recorded.failures.push(kept),
+                    Some(400..) => {}
+                    _ if !is_safe_method(&kept.request.method) => recorded.writes.push(kept),
+                    _ if kept.response.is_some() => recorded.reads.push(kept),
+                    _ => {}
+                }
             }
         }
-        let last_failure = recorded.failures.last().map_or(0, |failure| failure.number);
-        recorded.writes.retain(|write| write.number < last_failure);
+        let lasts = [recorded.failures.last(), recorded.near_crashes.last()];
+        let last = lasts.into_iter().flatten().map(|kept| kept.number).max().unwrap_or(0);
+        recorded.writes.retain(|write| write.number < last);
+        recorded.reads.retain(|read| read.number < last);
         recorded
     }
 
@@ -139,7 +161,11 @@ impl Record {
 }
 
 impl Line {
-    fn parse(bytes: &[u8], operations: &Operations) -> Result<Option<Self>, String> {
+    fn parse(
+        bytes: &[u8],
+        operations: &Operations,
+        crash_times: &[f64],
+    ) -> Result<Option<Self>, String> {
         let exchange: Exchange = json::parse(bytes)?;
         let Exchange { format, time, status, latency, error, head_base64, response, .. } = exchange;
         if format > Exchange::FORMAT {
@@ -155,8 +181,15 @@ impl Line {
         let path = &path[..path.floor_char_boundary(Recorded::PATH_BYTES)];
         let request_line = [&method, " ", path].concat().into();
         let has_failed = has_failed(status, error);
+        let start = unix_seconds(time);
+        let next_crash = crash_times.get(crash_times.partition_point(|crash| *crash < start));
+        let is_near_crash = !has_failed
+            && next_crash.is_some_and(|crash| *crash <= start + latency + Recorded::CRASH_DELAY);
         let bare = || {
-            has_failed.then(|| Request { method, target, truncated: true, ..Request::default() })
+            // A read has no body that could be missing.
+            let truncated = has_failed || !is_safe_method(&method);
+            let request = Request { method, target, truncated, ..Request::default() };
+            (has_failed || is_near_crash).then_some(request)
         };
         let kept = exchange.request.or_else(bare).map(|request| {
             Box::new(KeptRequest {
@@ -169,6 +202,15 @@ impl Line {
                 ..KeptRequest::default()
             })
         });
-        Ok(Some(Self { time, latency, request_line, status, has_failed, operation, kept }))
+        Ok(Some(Self {
+            time,
+            latency,
+            request_line,
+            status,
+            has_failed,
+            is_near_crash,
+            operation,
+            kept,
+        }))
     }
 }

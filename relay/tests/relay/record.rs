@@ -8,18 +8,20 @@ fn head(line: &Exchange) -> Vec<u8> {
 }
 
 #[tokio::test]
-async fn failures_and_accepted_writes_keep_their_request() {
+async fn failures_writes_and_new_reads_keep_their_request() {
     let rig = Rig::new().await;
     let rejected = b"HTTP/1.1 400 No\r\n\r\n";
     let write = post(b"\xff\0");
     for (request, answer) in
-        [(GET, OK), (&write, rejected), (GET, FAILED), (GET, b""), (&write, OK)]
+        [(GET, OK), (&write, rejected), (GET, FAILED), (GET, b""), (&write, OK), (GET, OK)]
     {
         rig.exchange(request, answer).await;
     }
     let lines = rig.finish().await;
     let kept: Vec<_> = lines.iter().map(|line| line.request.is_some()).collect();
-    assert_eq!(kept, [false, false, true, true, true]);
+    assert_eq!(kept, [true, true, true, true, true, false]);
+    let answers: Vec<_> = lines.iter().map(|line| line.response.is_some()).collect();
+    assert_eq!(answers, [true, false, true, false, true, false]);
     assert_eq!(lines[2].response.as_ref().unwrap().body, "oops");
     assert_eq!(&*lines[4].request.as_ref().unwrap().body_bytes(), b"\xff\0");
     assert!(lines.is_sorted_by_key(|line| line.time));

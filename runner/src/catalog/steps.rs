@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value;
+use url::form_urlencoded;
 
 use super::entry::check_references;
 use super::source::Document;
-use super::template::{Pattern, Template, Variables};
+use super::template::{Pattern, Template, Variables, fill_json};
 use crate::Error;
 
 /// A program that is run in one of the target's containers, for a value that it prints.
@@ -59,6 +60,25 @@ impl Request {
         let set = self.from_json.keys().chain(self.from_header.keys());
         known.extend(set.chain(self.from_body.keys()).map(String::as_str));
         Ok(())
+    }
+
+    pub fn method(&self) -> String {
+        let has_body = self.json.is_some() || self.form.is_some() || self.body.is_some();
+        self.method.as_deref().unwrap_or(if has_body { "POST" } else { "GET" }).to_uppercase()
+    }
+
+    /// Its content type and its body, if it has one.
+    pub fn body(&self, variables: &Variables) -> Option<(&'static str, String)> {
+        match (&self.json, &self.form) {
+            (Some(json), _) => Some(("application/json", fill_json(json, variables).to_string())),
+            (_, Some(form)) => {
+                let pairs = form.iter().map(|(name, value)| (name, value.fill(variables)));
+                let form =
+                    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+                Some(("application/x-www-form-urlencoded", form))
+            }
+            _ => self.body.as_ref().map(|body| ("text/plain", body.fill(variables))),
+        }
     }
 
     pub fn templates(&self) -> Vec<Template> {

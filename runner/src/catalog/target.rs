@@ -7,7 +7,7 @@ use reqwest::header::HeaderName;
 use serde::Deserialize;
 use serde_json::Value;
 use url::{Host, Url};
-use wafp_formats::{AtPath, Name, RecordedTargetInfo};
+use wafp_formats::{AtPath, Name, RecordedTargetInfo, target_of};
 
 use super::compose_file;
 use super::entry::{Entry, check_references, variants};
@@ -276,6 +276,36 @@ impl Target {
         }
         examples.sort_by_key(|example| example.operations.is_some());
         examples
+    }
+
+    /// The requests that prepare its data, each with the variables that it takes from the JSON of
+    /// its answer. `spell` gives what is to stand for a variable in them.
+    pub fn prepare_requests(
+        &self,
+        spell: impl Fn(&str) -> String,
+    ) -> Vec<(wafp_formats::Request, Variables)> {
+        let describe = |step: &Request| {
+            let templates = step.templates();
+            let names = templates.iter().flat_map(Template::names);
+            let variables: Variables = names.map(|name| (name.into(), spell(name))).collect();
+            let url = step.url.fill(&variables);
+            let base = self.base_url(0);
+            let base = &base.path()[..base.path().rfind('/').map_or(0, |slash| slash + 1)];
+            let is_relative = !url.starts_with('/') && !url.contains("://");
+            let target = if is_relative { format!("{base}{url}") } else { target_of(&url) };
+            let (content_type, body) = step.body(&variables).unzip();
+            let own = step.headers.iter().map(|(name, it)| (name.clone(), it.fill(&variables)));
+            let headers = content_type.map(|it| ("Content-Type".into(), it.into())).into_iter();
+            let body = body.unwrap_or_default();
+            let request = wafp_formats::Request::new(
+                &step.method(),
+                &target,
+                headers.chain(own),
+                body.as_bytes(),
+            );
+            (request, step.from_json.clone())
+        };
+        self.spec.prepare.iter().flatten().map(describe).collect()
     }
 
     /// Whether its entry asks for a route out.

@@ -57,6 +57,7 @@ pub async fn begin(runner: &Runner, run: &Run) -> Result<Metadata, Error> {
 
 pub fn add_target(metadata: &mut Metadata, stage: &Stage) {
     metadata.run_id = stage.run_id.clone().into();
+    metadata.record.prepared = stage.prepared_values.clone();
     let images = stage.containers.iter().map(|it| (it.service().into(), it.image.clone()));
     metadata.record.images.get_or_insert_default().target = images.collect();
 }

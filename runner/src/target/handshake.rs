@@ -7,7 +7,7 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Method};
 use serde_json::Value;
 use tokio::sync::watch;
-use url::{Url, form_urlencoded};
+use url::Url;
 
 use crate::catalog::steps::{Command, Request};
 use crate::catalog::target::on_loopback;
@@ -57,6 +57,14 @@ impl Handshake {
             example.value = fill_json(&example.value, &self.variables);
         }
         Ok(examples)
+    }
+
+    /// The variables that the entry's examples use, such as the ids of its prepared data.
+    pub fn prepared_values(&self) -> Variables {
+        let examples = self.target.examples().into_iter();
+        let templates = Vec::from_iter(examples.map(|it| Template(it.value.to_string())));
+        let names = templates.iter().flat_map(Template::names).filter(|name| *name != "PORT");
+        names.filter_map(|name| Some((name.into(), self.variables.get(name)?.clone()))).collect()
     }
 
     /// Makes the login requests, and the headers from their answers. `again` goes on past a request
@@ -158,18 +166,8 @@ impl Handshake {
         }
         self.waiting_for = format!("the request to `{}` has no answer", step.url.0);
         let variables = &self.variables;
-        let body = match (&step.json, &step.form) {
-            (Some(json), _) => Some(("application/json", fill_json(json, variables).to_string())),
-            (_, Some(form)) => {
-                let pairs = form.iter().map(|(name, value)| (name, value.fill(variables)));
-                let form =
-                    form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
-                Some(("application/x-www-form-urlencoded", form))
-            }
-            _ => step.body.as_ref().map(|body| ("text/plain", body.fill(variables))),
-        };
-        let method = step.method.as_deref().unwrap_or(if body.is_some() { "POST" } else { "GET" });
-        let method: Method = method.to_uppercase().parse().map_err(|_| "that is no method")?;
+        let body = step.body(variables);
+        let method: Method = step.method().parse().map_err(|_| "that is no method")?;
         let mut endpoint = self.endpoint.clone();
         for (name, value) in &step.headers {
             endpoint.add_headers(&[Header::new(name, &value.fill(variables))?]);

@@ -5,6 +5,7 @@ mod endpoint;
 mod handshake;
 mod stage;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -71,9 +72,24 @@ impl LiveTarget<'_> {
         &self.stage.run_id
     }
 
+    /// Where its log and events grow, laid out as in a run.
+    pub fn folder(&self) -> &Path {
+        &self.stage.folder
+    }
+
+    /// The ids of its prepared data, by the variables that its entry gives them.
+    pub fn prepared_values(&self) -> &BTreeMap<String, String> {
+        &self.stage.prepared_values
+    }
+
     /// Waits until the target goes down by itself, and says how.
     pub async fn died(&self) -> String {
         self.stage.died().await
+    }
+
+    /// Removes the containers at once, without waiting for the rest of the log and the events.
+    pub async fn discard(self) -> Result<(), Error> {
+        self.stage.remove().await
     }
 
     /// Completes the log and the events, and removes the containers.

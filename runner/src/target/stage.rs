@@ -13,6 +13,7 @@ use wafp_formats::{AtPath, EventCounts, Name, layout};
 
 use super::handshake::{self, Handshake};
 use crate::catalog::target::{on_loopback, port_variable};
+use crate::catalog::template::Variables;
 use crate::docker::{Container, Follower, Forwarder, Prepared, Route, Seen, Stack, docker, listen};
 use crate::meter::{Launch, Meter};
 use crate::schema::Example;
@@ -26,7 +27,7 @@ pub struct Stage<'a> {
     pub stack: Stack<'a>,
     target: Target,
     options: TargetOptions,
-    folder: PathBuf,
+    pub folder: PathBuf,
     pub run_id: String,
     pub containers: Vec<Container>,
     /// The ids of those that serve the base URL.
@@ -37,6 +38,8 @@ pub struct Stage<'a> {
     pub login: Option<Handshake>,
     /// For the schema's parameters, once the target is ready.
     pub examples: Vec<Example>,
+    /// The variables that those examples were filled in with.
+    pub prepared_values: Variables,
     /// Only a run has one.
     pub meter: Option<Meter>,
     follower: Option<Follower>,
@@ -73,6 +76,7 @@ impl<'a> Stage<'a> {
             early_exits: 0,
             login: None,
             examples: Vec::new(),
+            prepared_values: Variables::new(),
             meter: None,
             forwarders: Vec::new(),
             follower: None,
@@ -214,6 +218,7 @@ impl<'a> Stage<'a> {
         };
         let late = |_| Err(format!("after {} s, {}", patience.0, handshake.waiting_for));
         self.examples = ended.unwrap_or_else(late).map_err(Error::NotReady)?;
+        self.prepared_values = handshake.prepared_values();
         self.early_exits = handshake.seen.borrow().exits.len();
         if let Some(path) = self.target.schema_in_container() {
             handshake.endpoint.schema = self.copy_schema(path).await?;
