@@ -12,6 +12,7 @@ mod runs;
 mod scripts;
 mod services;
 mod studies;
+mod tutorial;
 mod without_docker;
 #[cfg(unix)]
 mod wrappers;
