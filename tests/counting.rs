@@ -16,7 +16,7 @@ fn project(path: &str) -> PathBuf {
 /// A folder with a copy of a real run, which has 60 requests and 13 events.
 fn raw_copy() -> (tempfile::TempDir, PathBuf) {
     let folder = tempfile::tempdir().unwrap();
-    let source = project("fixtures/artifacts").join(RUN);
+    let source = project("tests/data/study").join(RUN);
     assert!(
         Command::new("cp").arg("-R").args([&source, folder.path()]).status().unwrap().success()
     );

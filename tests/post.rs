@@ -44,7 +44,7 @@ fn names(folder: impl AsRef<Path>) -> Vec<String> {
 #[test]
 fn the_fixtures_give_the_same_bytes_on_any_number_of_threads() {
     let folder = tempfile::tempdir().unwrap();
-    let artifacts = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/artifacts");
+    let artifacts = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/study");
     for jobs in ["1", "4"] {
         let (code, printed) = post(folder.path(), &[artifacts, jobs, "--jobs", jobs]);
         assert!(code == 0 && printed.contains(" complete\n"), "{printed}");

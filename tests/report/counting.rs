@@ -212,7 +212,7 @@ fn rules_change_the_counts() {
 #[test]
 fn raw_and_processed_runs_give_the_same_bytes_on_any_number_of_threads() {
     let desk = Desk::with([]);
-    let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/artifacts");
+    let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/study");
     for (name, bytes) in files(&fixtures) {
         let path = desk.path("both/raw").join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -24,7 +24,7 @@ impl Desk {
     /// With the first run of each fixture on two targets in `runs/`.
     fn with_runs() -> Self {
         let desk = Self::new();
-        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/artifacts");
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/study");
         let fixtures = fixtures.display();
         desk.shell(&format!(
             "mkdir runs; cp -r '{fixtures}'/*-pantry-1 '{fixtures}'/*-lending-1 runs"

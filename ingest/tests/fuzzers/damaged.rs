@@ -48,7 +48,7 @@ fn corrupt(bytes: &mut Vec<u8>, random: &mut Rng) {
 #[test]
 fn any_damage_still_gives_a_run_that_reads_back() {
     let mut random = Rng::with_seed(1);
-    let study = runs_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/artifacts"));
+    let study = runs_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/data/study"));
     for fixture in runs_in(&fixtures()).into_iter().chain(study) {
         let folder = tempfile::tempdir().unwrap();
         let (raw, out) = (folder.path().join("raw"), folder.path().join("out"));
