@@ -4,6 +4,7 @@ use std::fmt;
 use std::num::NonZeroU64;
 use std::str::FromStr;
 
+use jiff::SignedDuration;
 use serde::{Deserialize, Deserializer, de};
 use wafp_formats::{RecordedBudget, RecordedLimits};
 
@@ -59,17 +60,30 @@ impl FromStr for Seconds {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let factor = |unit: &str| match unit {
-            "" | "s" => Some(1),
-            "m" | "min" => Some(60),
-            "h" => Some(3600),
-            _ => None,
-        };
-        scaled(text, factor)
+        parse_seconds(text)
             .filter(|seconds| (1.0..=u32::MAX.into()).contains(seconds))
             .map(|seconds| Self(seconds.round() as u32))
-            .ok_or("expected a second or more, such as 90, 10m or 1h")
+            .ok_or("expected a duration of at least a second, such as 90, 10m or 1h30m")
     }
+}
+
+/// Reads a bare number of seconds, or a duration with units such as `1h30m`.
+fn parse_seconds(text: &str) -> Option<f64> {
+    let text = text.trim().to_lowercase();
+    // jiff takes a comma for a decimal mark, so it would read `1,800s` as two seconds.
+    if text.contains(',') {
+        return None;
+    }
+    if let Ok(duration) = text.parse::<SignedDuration>() {
+        return Some(duration.as_secs_f64());
+    }
+    // jiff refuses a number without a unit, and one that lacks a digit, as in `.5h`.
+    scaled(&text, |unit| match unit {
+        "" | "s" => Some(1),
+        "m" | "min" => Some(60),
+        "h" => Some(3600),
+        _ => None,
+    })
 }
 
 impl FromStr for Cpus {
@@ -174,6 +188,17 @@ fn write_either(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_duration_may_have_several_units() {
+        for text in ["1h30m", "1h 30min", "90 minutes", "1:30:00", "5400", "5400.2", "90.m"] {
+            assert_eq!(text.parse(), Ok(Seconds(5400)), "{text}");
+        }
+        assert_eq!(".5h".parse(), Ok(Seconds(1800)));
+        for wrong in ["1h30", "1:30", "30m1h", "1h ago", "500ms", "1,800s"] {
+            assert!(wrong.parse::<Seconds>().is_err(), "{wrong}");
+        }
+    }
 
     #[test]
     fn quantities_are_read_as_people_type_them() {
