@@ -13,7 +13,7 @@ use std::time::Duration;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use wafp_dedupe::Templates;
-use wafp_formats::{Exchange, ExchangeError, ShutOut, ShutOutWatch, layout};
+use wafp_formats::{Exchange, ExchangeError, ShutOut, ShutOutWatch, layout, path_of};
 
 const REFRESH: Duration = Duration::from_secs(1);
 const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
@@ -116,8 +116,12 @@ impl Tally {
         }
         let status = exchange.status.unwrap_or(0);
         self.classes[usize::from(status / 100).min(9)] += 1;
-        self.watch.add(exchange.time.duration_since(self.started_at).as_secs_f64(), status);
-        if let (200..300, Some(method), Some(target)) = (status, exchange.method, exchange.target)
+        let method = exchange.method.unwrap_or_default();
+        let target = exchange.target.unwrap_or_default();
+        let time = exchange.time.duration_since(self.started_at).as_secs_f64();
+        let path = path_of(&target);
+        self.watch.add(time, &format!("{method} {path}"), status);
+        if (200..300).contains(&status)
             && let Some(template) = self.templates.find(&method, &target)
         {
             self.reached.insert((method.into(), template.to_string()));
@@ -125,7 +129,7 @@ impl Tally {
     }
 
     pub fn shut_out(&self) -> Option<ShutOut> {
-        self.watch.verdict(self.seconds)
+        self.watch.shut_out(self.seconds)
     }
 
     pub fn has_no_success(&self) -> bool {

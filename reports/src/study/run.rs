@@ -217,7 +217,8 @@ fn shut_out(run: &ProcessedRun) -> Option<ShutOut> {
     let of_class = |class| if class == Answers::class(None) { 0 } else { 200 };
     let (mut watch, mut last) = (ShutOutWatch::default(), 0.0);
     for (place, (time, class)) in recorded.times().zip(recorded.classes.bytes()).enumerate() {
-        watch.add(time, recorded.statuses.get(place).copied().unwrap_or_else(|| of_class(class)));
+        let status = recorded.statuses.get(place).copied().unwrap_or_else(|| of_class(class));
+        watch.add(time, recorded.request_lines.get(place).map_or("", |line| line), status);
         last = time;
     }
     // The runner logs in again when working credentials are refused. If that failed, it knows.
@@ -226,7 +227,7 @@ fn shut_out(run: &ProcessedRun) -> Option<ShutOut> {
         let request = recorded.times().take_while(|time| *time <= login.time).count() as u64;
         Some(ShutOut { cause: ShutOutCause::LoginFailed, request, time: login.time })
     };
-    watch.verdict(run.metadata.raw.duration.unwrap_or(last)).or_else(lost_login)
+    watch.shut_out(run.metadata.raw.duration.unwrap_or(last)).or_else(lost_login)
 }
 
 /// Stands in for a run whose files could not be read, so that the report still names it.
