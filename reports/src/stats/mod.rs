@@ -1,6 +1,8 @@
-//! Statistics, as short pure functions. Each gives what R 4.2 gives by default, and names the R
-//! function to check it with.
+//! Statistics, as short pure functions. Each names the R function that gives the same result, and
+//! the tests in `against_r` compare the two.
 
+#[cfg(test)]
+mod against_r;
 mod distributions;
 mod friedman;
 mod power;

@@ -124,14 +124,7 @@ mod tests {
     }
 
     #[test]
-    fn the_test_is_exact_below_fifty_values() {
-        assert_close(test(0..49, 49..98).p, 2.0 / 2.547761225898086e28);
-        assert_close(test(0..50, 50..100).p, 7.066071930388932e-18);
-    }
-
-    #[test]
-    fn ties_are_corrected_for() {
-        assert_close(test([0, 0, 0], [1, 1, 1]).p, 0.04685417760387376);
+    fn equal_values_give_no_effect_and_a_p_of_one() {
         let equal = test([2, 2], [2, 2, 2]);
         assert_eq!((equal.a12, equal.p), (0.5, 1.0));
     }

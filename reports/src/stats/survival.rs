@@ -78,40 +78,15 @@ fn moments(mut finds: Vec<f64>) -> Vec<f64> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::stats::assert_close;
-
-    /// A negative time stands for a miss. The finders' end must not matter.
-    fn runs(times: &[f64]) -> Search<'static> {
+impl Search<'static> {
+    /// A negative time stands for a run that ended then without the defect.
+    pub(super) fn of_times(times: &[f64]) -> Self {
+        // When a run that found the defect ended must not matter.
         const END: f64 = 3.0;
         let mut ends =
             Vec::from_iter(times.iter().map(|&time| if time > 0.0 { END } else { -time }));
         ends.sort_by(f64::total_cmp);
         let finders = times.iter().filter(|time| **time > 0.0).map(|time| (*time, END));
-        Search::new(ends.leak(), finders.collect())
-    }
-
-    #[test]
-    fn without_misses_the_estimates_are_the_plain_ones() {
-        let plain = Survival { median: Some(3.0), restricted_mean: 4.0 };
-        assert_eq!(survival(&runs(&[1.0, 2.0, 4.0, 9.0]), 10.0), plain);
-    }
-
-    #[test]
-    fn a_miss_counts_only_while_its_run_lasts() {
-        let estimate = survival(&runs(&[-1.0, 2.0, 4.0, -6.0]), 10.0);
-        assert_eq!(estimate.median, Some(4.0));
-        assert_close(estimate.restricted_mean, 2.0 + 2.0 * 2.0 / 3.0 + 6.0 / 3.0);
-        assert_eq!(survival(&runs(&[1.0, -5.0, -5.0]), 5.0).median, None);
-    }
-
-    #[test]
-    fn the_log_rank_test_weighs_finds_against_those_still_searching() {
-        assert_close(
-            log_rank(&runs(&[1.0, 2.0, 2.0, -5.0]), &runs(&[2.0, 4.0, -6.0, -6.0])),
-            0.3166457531255085,
-        );
-        assert_eq!(log_rank(&runs(&[-1.0]), &runs(&[-2.0])), 1.0);
+        Self::new(ends.leak(), finders.collect())
     }
 }
