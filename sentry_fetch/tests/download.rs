@@ -5,6 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use mock::{Fault, Sentry, State, TOKEN, Version, make_run, stored};
+use proptest::collection::vec;
+use proptest::option::weighted;
+use proptest::proptest;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 use wafp_formats::{Filter, find_runs};
 use wafp_sentry_fetch::{Download, Error, Problem, Settings, download};
@@ -43,15 +48,26 @@ impl Scene {
 const VERSIONS: [Version; 4] =
     [Version::Nine, Version::TwentyThree, Version::Current, Version::GlitchTip];
 
-#[test]
-fn every_server_gives_every_event_through_faults() {
-    for version in VERSIONS {
-        let mut random = fastrand::Rng::with_seed(7);
-        let faults = [Fault::Status(502), Fault::Status(429), Fault::Cut, Fault::Hole];
-        let state =
-            State { version, ..State::default() }.with("a", 120).with("b", 130).with("a", 2);
-        Scene::new(state.scripted(move |_, _| faults.get(random.usize(..16)).cloned()))
-            .assert_complete();
+const FAULTS: &[Fault] = &[Fault::Status(502), Fault::Status(429), Fault::Cut, Fault::Hole];
+
+proptest! {
+    #![proptest_config(Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::with_cases(3)
+    })]
+
+    /// `faults` says what goes wrong with each request in turn.
+    #[test]
+    fn every_server_gives_every_event_through_faults(
+        faults in vec(weighted(0.25, select(FAULTS)), 400),
+    ) {
+        for version in VERSIONS {
+            let mut faults = faults.clone().into_iter();
+            let state =
+                State { version, ..State::default() }.with("a", 120).with("b", 130).with("a", 2);
+            Scene::new(state.scripted(move |_, _| faults.next().flatten())).assert_complete();
+        }
     }
 }
 

@@ -80,6 +80,11 @@ fn header(text: &str, wanted: &Wanted) -> Option<(u8, Record)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+    use proptest::test_runner::{Config, RngSeed};
+
     use super::*;
     use crate::sheet::Sheet;
 
@@ -124,20 +129,22 @@ mod tests {
         assert!(with_note("\"slow").unwrap_err().starts_with("line 2: a field holds further rows"));
     }
 
-    #[test]
-    fn a_damaged_table_gives_finite_values_or_an_error() {
-        const NOISE: [&str; 12] =
-            ["", ",", ";", "\t", "\"", "\r", "\n", ".", "%", "−", "e999", "sep="];
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..2000 {
+    const NOISE: &[&str] = &["", ",", ";", "\t", "\"", "\r", "\n", ".", "%", "−", "e999", "sep="];
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::with_cases(2000) })]
+
+        #[test]
+        fn a_damaged_table_gives_finite_values_or_an_error(
+            edits in vec((any::<Index>(), 0..3_usize, select(NOISE)), 1..5),
+        ) {
             let mut text = "target,fuzzer,score\né,b,\"1,234.5\"\na,b,2\n\na,c,NA\n".to_owned();
-            for _ in 0..random.usize(1..5) {
-                let at = random.usize(..=text.len());
-                let [start, end] =
-                    [at, at + random.usize(..3)].map(|at| text.floor_char_boundary(at));
-                text.replace_range(start..end, NOISE[random.usize(..NOISE.len())]);
+            for (place, length, noise) in edits {
+                let at = place.index(text.len() + 1);
+                let range = text.floor_char_boundary(at)..text.floor_char_boundary(at + length);
+                text.replace_range(range, noise);
             }
-            assert!(values(&text).iter().flatten().all(|value| value.is_finite()), "{text:?}");
+            prop_assert!(values(&text).iter().flatten().all(|it| it.is_finite()), "{text:?}");
         }
     }
 
