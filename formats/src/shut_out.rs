@@ -11,8 +11,6 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use xxhash_rust::xxh3::xxh3_64;
-
 /// The status that stands for a request with no answer.
 const NO_ANSWER: u16 = 0;
 
@@ -23,7 +21,7 @@ const WEIGHT_OF_OTHER_ANSWERS: u64 = 9;
 const FEWEST_IN_A_WHOLE_RUN: u64 = 5;
 /// A stretch of this many answers is long, however long the run was before it.
 const ALWAYS_LONG: u64 = 2000;
-/// A healthy fuzzer also loses a path or two, when it deletes what it has created.
+/// A healthy fuzzer also loses a path or two, as when it tries one without its credentials.
 const FEWEST_LOST_PATHS: usize = 3;
 
 /// When a stretch of certain statuses means that the fuzzer was shut out.
@@ -31,6 +29,8 @@ struct Rule {
     cause: ShutOutCause,
     /// The statuses that count as refusals.
     statuses: &'static [u16],
+    /// Whether these statuses can only be about the credentials, and never about an id.
+    is_about_credentials: bool,
     /// The stretch must have at least this many answers, and this share of the run's.
     fewest_answers: u64,
     least_share: f64,
@@ -46,6 +46,7 @@ const RULES: [Rule; 3] = [
     Rule {
         cause: ShutOutCause::Denied,
         statuses: &[401],
+        is_about_credentials: true,
         fewest_answers: 10,
         least_share: 0.1,
         least_share_without_loss: 0.5,
@@ -54,6 +55,7 @@ const RULES: [Rule; 3] = [
     Rule {
         cause: ShutOutCause::Denied,
         statuses: &[401, 403],
+        is_about_credentials: false,
         fewest_answers: 10,
         least_share: 0.1,
         least_share_without_loss: 0.9,
@@ -62,6 +64,7 @@ const RULES: [Rule; 3] = [
     Rule {
         cause: ShutOutCause::NotFound,
         statuses: &[401, 403, 404],
+        is_about_credentials: false,
         fewest_answers: 20,
         least_share: 0.33,
         least_share_without_loss: 0.9,
@@ -119,8 +122,8 @@ pub struct ShutOutWatch {
     answers: u64,
     /// One for each of the [`RULES`].
     stretches: [Stretch; RULES.len()],
-    /// Every path that was ever accepted, by the hash of its method and path.
-    accepted_paths: HashMap<u64, PathHistory>,
+    /// Every path that was ever accepted, by its request line.
+    accepted_paths: HashMap<String, PathHistory>,
     /// The first of the unanswered requests with which the run ends so far.
     silent_since: Option<Start>,
 }
@@ -137,6 +140,8 @@ struct Stretch {
     start: Option<Start>,
     answers: u64,
     surplus: u64,
+    refuses_get: bool,
+    refuses_other_methods: bool,
 }
 
 /// The numbers of the latest requests to one path that were accepted, and refused by each rule.
@@ -159,14 +164,14 @@ impl ShutOutWatch {
         self.silent_since = None;
         self.answers += 1;
 
-        let path = || xxh3_64(request_line.as_bytes());
         if (200..300).contains(&status) {
-            self.accepted_paths.entry(path()).or_default().last_accepted = here.request;
+            self.accepted_paths.entry(request_line.into()).or_default().last_accepted =
+                here.request;
         }
         for (index, rule) in RULES.iter().enumerate() {
             let is_refusal = rule.statuses.contains(&status);
-            self.stretches[index].add(here, is_refusal);
-            if is_refusal && let Some(history) = self.accepted_paths.get_mut(&path()) {
+            self.stretches[index].add(here, request_line, is_refusal);
+            if is_refusal && let Some(history) = self.accepted_paths.get_mut(request_line) {
                 history.last_refused[index] = here.request;
             }
         }
@@ -195,26 +200,44 @@ impl ShutOutWatch {
 
         // A path is lost if it was accepted before the stretch, and is only refused within it.
         let (mut still_accepted, mut lost) = (0, 0);
-        for history in self.accepted_paths.values() {
+        for (request_line, history) in &self.accepted_paths {
             if history.last_accepted >= start.request {
                 still_accepted += 1;
-            } else if history.last_refused[index] >= start.request {
+            } else if history.last_refused[index] >= start.request
+                && (rule.is_about_credentials || !self.was_deleted(request_line))
+            {
                 lost += 1;
             }
         }
         let has_lost_access = lost >= FEWEST_LOST_PATHS && lost > still_accepted;
         let hardly_had_access =
             share >= rule.least_share_without_loss && still_accepted <= rule.most_public_paths;
-        (has_lost_access || hardly_had_access).then_some(start)
+        // A fuzzer that takes one operation after another may never come back to an earlier path.
+        // Operations that try out logins also give rows of 401, but not for reads and writes alike.
+        let refuses_everything = rule.is_about_credentials
+            && stretch.refuses_get
+            && stretch.refuses_other_methods
+            && still_accepted == 0;
+        (has_lost_access || hardly_had_access || refuses_everything).then_some(start)
+    }
+
+    /// Whether the fuzzer itself has deleted the path of this request, or one above it.
+    fn was_deleted(&self, request_line: &str) -> bool {
+        let (_method, path) = request_line.split_once(' ').unwrap_or_default();
+        let mut ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
+        ends.any(|end| self.accepted_paths.contains_key(&format!("DELETE {}", &path[..end])))
     }
 }
 
 impl Stretch {
-    fn add(&mut self, here: Start, is_refusal: bool) {
+    fn add(&mut self, here: Start, request_line: &str, is_refusal: bool) {
         self.answers += 1;
         if is_refusal {
             self.start.get_or_insert(here);
             self.surplus += 1;
+            let is_get = request_line.starts_with("GET ");
+            self.refuses_get |= is_get;
+            self.refuses_other_methods |= !is_get;
         } else if self.surplus > WEIGHT_OF_OTHER_ANSWERS {
             self.surplus -= WEIGHT_OF_OTHER_ANSWERS;
         } else {
@@ -302,7 +325,7 @@ mod tests {
         assert_eq!(ending_in(ids("repos", 5000, 404)), None);
         assert_eq!(ending_in(ids("buckets", 5000, 403)), None);
         assert_eq!(ending_in(ids("digest-auth", 500, 401)), None);
-        // It has deleted two of the things that it had read.
+        // Two lost paths are too few.
         assert_eq!(ending_in([ids("list", 2, 404), ids("repos", 5000, 404)].concat()), None);
     }
 
@@ -313,6 +336,25 @@ mod tests {
             let answers = [ids("list", 1000, 200), later.concat()].concat();
             assert_eq!(watch(&answers, 0.0), Some((cause, 1001)));
         }
+    }
+
+    #[test]
+    fn what_the_fuzzer_has_deleted_is_not_lost() {
+        let after_deleting = |status| {
+            let deletion = vec![("DELETE /bucket".into(), 200)];
+            let before = [ids("list", 500, 200), ids("bucket", 10, 200), deletion].concat();
+            watch(&[before, ids("bucket", 400, status)].concat(), 0.0)
+        };
+        assert_eq!([after_deleting(403), after_deleting(404)], [None, None]);
+        // A 401 means that it has deleted its own account.
+        assert_eq!(after_deleting(401), Some((Denied, 512)));
+    }
+
+    #[test]
+    fn a_token_that_expires_is_found_although_no_path_is_tried_again() {
+        let write = vec![("POST /items".into(), 401)];
+        let answers = [ids("list", 1000, 200), ids("items", 200, 401), write].concat();
+        assert_eq!(watch(&answers, 0.0), Some((Denied, 1001)));
     }
 
     #[test]
