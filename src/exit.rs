@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use crate::terminal;
 
-/// How a command that could start has ended. One that could not returns an error.
+/// How a command ended. A command that could not even start returns an error instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Done,

@@ -9,13 +9,13 @@ use wafp_formats::{Filter, Found, Name, find_runs_to_read};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters (repeatable)")]
 pub struct FilterArgs {
-    /// Only this fuzzer. A name without a variant selects all its variants
+    /// Use only this fuzzer. A name without a variant selects all its variants
     #[arg(short, long = "fuzzer", value_name = "NAME")]
     fuzzers: Vec<Name>,
-    /// Only this target. A name without a variant selects all its variants
+    /// Use only this target. A name without a variant selects all its variants
     #[arg(short, long = "target", value_name = "NAME")]
     targets: Vec<Name>,
-    /// Only this iteration
+    /// Use only this iteration, which is the number at the end of a run's name
     #[arg(short, long = "idx", value_name = "N")]
     iterations: Vec<u64>,
 }

@@ -5,20 +5,22 @@ use wafp_reports::{ColumnNames, CompareOptions};
 use super::report::{MethodArgs, print, read_study};
 use crate::{Outcome, folders};
 
-/// Gives the report's statistics for any table of runs, such as FuzzBench's or RESTgym's
+/// Computes the report's statistics from any table of runs, such as FuzzBench's or RESTgym's
 #[derive(clap::Parser)]
 pub struct Args {
-    /// CSV, gzipped CSV or Parquet, with a row for each run or for each run and time
+    /// A CSV, gzipped CSV or Parquet file. It has one row for each run, or one for each run and
+    /// point in time
     table: PathBuf,
-    /// Where to write the result. Only an earlier comparison's files are replaced
+    /// The folder for the result. An earlier comparison in it is replaced, and other files are kept
     out: PathBuf,
-    /// A column to compare. Repeatable; the first chooses the baseline
+    /// A column to compare. You can give several, and the best fuzzer by the first is the baseline
     #[arg(long = "metric", value_name = "COLUMN", required = true)]
     metrics: Vec<String>,
-    /// Rank the lowest first: in every metric, or only in the one named. Repeatable
+    /// Treat lower values as better. This applies to every metric, unless you name one or more
     #[arg(long, value_name = "COLUMN", num_args = 0..=1, require_equals = true)]
     lower_is_better: Option<Vec<String>>,
-    /// A suite's file, which gives the order, printed names, groups and ablations
+    /// A suite's TOML file, from which to take the order and printed names of the fuzzers and
+    /// targets, and any groups and ablations
     #[arg(long, value_name = "FILE")]
     study: Option<PathBuf>,
     #[command(flatten)]
@@ -30,17 +32,17 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Columns")]
 struct ColumnArgs {
-    /// The target's name [default: target, benchmark, sut or api]
+    /// The column with the target's name [default: target, benchmark, sut or api]
     #[arg(long, value_name = "COLUMN")]
     target_column: Option<String>,
-    /// The fuzzer's name [default: fuzzer or tool]
+    /// The column with the fuzzer's name [default: fuzzer or tool]
     #[arg(long, value_name = "COLUMN")]
     fuzzer_column: Option<String>,
-    /// The run's id. Repeat it for an id of several parts [default: run, run_id, trial_id, trial,
-    /// iteration or repetition]
+    /// The column with the run's id. Repeat the option if the id has several columns [default: run,
+    /// run_id, trial_id, trial, iteration or repetition]
     #[arg(long, value_name = "COLUMN")]
     run_column: Vec<String>,
-    /// The seconds into the run [default: time]
+    /// The column with the seconds since the run began [default: time]
     #[arg(long, value_name = "COLUMN")]
     time_column: Option<String>,
     /// Take each row as a run of its own, whatever its id and time

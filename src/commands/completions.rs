@@ -4,11 +4,12 @@ use clap_complete::{Shell, generate};
 use super::{Command, post};
 use crate::{Outcome, terminal};
 
-/// Prints a shell's completion script
+/// Prints a script that makes your shell complete wafp's commands and options
 #[derive(clap::Parser)]
 pub struct Args {
+    /// The shell that you use
     shell: Shell,
-    /// For `wafp-post` instead
+    /// Print the script for `wafp-post` instead
     #[arg(long)]
     post: bool,
 }

@@ -6,21 +6,21 @@ use wafp_runner::{Endpoint, Subject};
 use super::run::FuzzerArgs;
 use crate::Outcome;
 
-/// Runs a fuzzer against a service that is up already
+/// Runs a fuzzer against a service that is already running
 ///
-/// A fuzzer creates, changes and deletes whatever the API lets it. Name only a service that is
-/// yours to break.
+/// A fuzzer creates, changes and deletes whatever the API lets it. Use this only on a service of
+/// your own whose data you can afford to lose.
 #[derive(clap::Parser)]
 pub struct Args {
     #[command(flatten)]
     fuzzer: FuzzerArgs,
-    /// A URL or a file: Swagger 2 or OpenAPI 3, as JSON or YAML
+    /// The service's schema, in Swagger 2 or OpenAPI 3 and as JSON or YAML
     #[arg(long, value_name = "URL|FILE")]
     schema: String,
-    /// Where the schema's paths begin. The fuzzer can reach no other server
+    /// The URL to which the schema's paths are appended. The fuzzer can reach no other server
     #[arg(long, value_name = "URL")]
     base_url: String,
-    /// What reports call the service [default: its host]
+    /// The service's name in reports [default: its host]
     #[arg(long)]
     name: Option<Name>,
 }

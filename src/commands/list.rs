@@ -5,7 +5,7 @@ use wafp_formats::Name;
 use crate::running::CatalogArgs;
 use crate::{Outcome, terminal};
 
-/// Shows the catalog's fuzzers and targets
+/// Lists the fuzzers and targets that wafp can run
 #[derive(clap::Parser)]
 pub struct Args {
     #[command(flatten)]

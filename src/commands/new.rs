@@ -5,16 +5,18 @@ use wafp_runner::{Catalog, Kind};
 
 use crate::{Outcome, terminal};
 
-/// Writes a new target or fuzzer that runs as it is, for you to edit
+/// Adds a working example of a target or a fuzzer to your catalog, for you to edit
 #[derive(clap::Parser)]
 pub struct Args {
+    /// What to add
     #[arg(value_parser = ["target", "fuzzer"])]
     kind: String,
+    /// The name of the new entry
     name: String,
     /// Start from a copy of this entry, not from a small example
     #[arg(long, value_name = "NAME")]
     from: Option<Name>,
-    /// The catalog to add it to, which is made if need be
+    /// The catalog to add it to, which is created if it does not exist
     #[arg(long, value_name = "DIR", env = "WAFP_CATALOG", default_value = "catalog")]
     catalog: PathBuf,
 }

@@ -15,15 +15,15 @@ const SHORTEST_SECRET: usize = 6;
 /// Writes a replication package: one zip with the runs and the study, without credentials
 #[derive(clap::Parser)]
 pub struct Args {
-    /// A folder or an archive with raw or processed runs at any depth, or one run
+    /// One raw or processed run, or a folder or an archive that holds such runs at any depth
     artifacts: PathBuf,
-    /// The zip to write
+    /// The zip file to write
     #[arg(value_name = "FILE.zip")]
     out: PathBuf,
-    /// A defects.toml to take along, which the README's command then uses
+    /// A defects.toml to include. The command in the package's README then uses it
     #[arg(long, value_name = "FILE")]
     defects: Option<PathBuf>,
-    /// An environment variable whose value is a secret too; repeatable
+    /// Also mask the value of this environment variable. You can give several
     #[arg(long = "secret-env", value_name = "NAME")]
     secret_variables: Vec<String>,
     #[command(flatten)]

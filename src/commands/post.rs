@@ -9,13 +9,13 @@ use crate::folders::{ensure_outside, lock};
 use crate::selection::{FilterArgs, ThreadArgs};
 use crate::{Outcome, terminal};
 
-/// Normalises raw runs: the same five files for every fuzzer and target
+/// Turns raw runs into processed runs, which have the same files for every fuzzer and target
 #[derive(clap::Parser)]
 #[command(version)]
 pub struct Args {
-    /// A folder or an archive with raw runs at any depth, or one run
+    /// One raw run, or a folder or an archive that holds such runs at any depth
     artifacts: PathBuf,
-    /// Where to write the processed runs
+    /// The folder for the processed runs
     out: PathBuf,
     #[command(flatten)]
     threads: ThreadArgs,

@@ -10,16 +10,16 @@ use crate::{Outcome, terminal};
 
 /// Passes a client's traffic to a service unchanged, and records it
 ///
-/// With FUZZER_ENABLED=1 in the environment it mutates the requests: see docs/relay.md.
+/// If FUZZER_ENABLED=1 is set in the environment, it also mutates the requests. See docs/relay.md.
 #[derive(clap::Parser)]
 pub struct Args {
-    /// Where the client connects, such as 127.0.0.1:8080. Port 0 picks a free one
+    /// The address to which the client connects, such as 127.0.0.1:8080. Port 0 picks a free one
     #[arg(long, value_name = "ADDRESS")]
     listen: String,
     /// The service, as http://HOST:PORT or https://HOST:PORT
     #[arg(long, value_name = "URL")]
     to: String,
-    /// Add a JSON line for each exchange to this file
+    /// Append one line of JSON to this file for each request and its answer
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
     /// Pass this many requests, then exit
@@ -31,7 +31,7 @@ pub struct Args {
     /// Accept any certificate from an https service
     #[arg(long)]
     insecure: bool,
-    /// What the names of the variables that steer mutation begin with
+    /// The prefix of the environment variables that control mutation
     #[arg(long, value_name = "PREFIX", default_value = Mutator::DEFAULT_PREFIX)]
     env_prefix: String,
 }

@@ -7,13 +7,13 @@ use wafp_runner::{Budget, Catalog, Error, FuzzerOptions, Header, Limits, Run, Su
 use super::target::TargetArgs;
 use crate::Outcome;
 use crate::running::{
-    CatalogArgs, ConditionArgs, DockerArgs, Screen, SentryArgs, Verdict, announce, with_runner,
+    CatalogArgs, ConditionArgs, DockerArgs, RunHealth, Screen, SentryArgs, announce, with_runner,
 };
 
 /// Runs one fuzzer against one target; `wafp FUZZER TARGET` does the same
 ///
-/// Starts the target, waits until it is ready, runs the fuzzer, stores the raw run and cleans up.
-/// The target's Sentry events are stored too, with no Sentry server.
+/// This starts the target, waits until it is ready, runs the fuzzer, stores the raw run and cleans
+/// up. If the target sends Sentry events, they are stored too. You need no Sentry server for that.
 #[derive(clap::Parser)]
 pub struct Args {
     #[command(flatten)]
@@ -27,24 +27,25 @@ pub struct Args {
 /// What `wafp run` and `wafp fuzz` have in common.
 #[derive(clap::Args)]
 pub(super) struct FuzzerArgs {
-    /// NAME or NAME:VARIANT, as `wafp list` shows them
+    /// The fuzzer, as NAME or NAME:VARIANT. `wafp list` shows the names
     fuzzer: Name,
     /// The run's folder, which must be new or empty
     #[arg(short, long, value_name = "DIR", required_unless_present = "idle")]
     output_dir: Option<PathBuf>,
-    /// Start the containers but not the fuzzer, say how to enter them, and wait for Ctrl-C
+    /// For debugging: start the containers but not the fuzzer, print how to enter them, and wait
+    /// for Ctrl-C
     #[arg(long, conflicts_with_all = ["output_dir", "budget", "max_requests"])]
     idle: bool,
-    /// Give the fuzzer's container a route out, as a tool needs that installs packages at start
+    /// Let the fuzzer reach the internet. A tool needs this if it installs packages when it starts
     #[arg(long)]
     internet: bool,
-    /// A RAFT tool's toolConfiguration, as JSON
+    /// For a tool from Microsoft's RAFT: a JSON file with its toolConfiguration
     #[arg(long, value_name = "FILE")]
     tool_config: Option<PathBuf>,
-    /// A header for the fuzzer to send; repeatable
+    /// A header for the fuzzer to send. You can give several
     #[arg(short = 'H', long = "header", alias = "headers", value_name = "NAME: VALUE")]
     headers: Vec<String>,
-    /// For fuzzers that take one [default: random, and recorded]
+    /// The seed for a fuzzer that takes one. It is recorded with the run [default: a random one]
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
     #[command(flatten)]
@@ -80,8 +81,8 @@ impl FuzzerArgs {
         let made = with_runner(self.docker.settings(), Some(&screen), async |runner, cancel| {
             Ok(runner.run(&run, folder, cancel).await?)
         });
-        let tally = screen.live.finish(folder);
-        Ok(announce(folder, &made?, tally) == Verdict::Failed)
+        let counts = screen.live.finish(folder);
+        Ok(announce(folder, &made?, counts) == RunHealth::Failed)
     }
 
     fn idle(&self, run: &Run) -> anyhow::Result<()> {

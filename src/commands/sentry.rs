@@ -12,7 +12,7 @@ use crate::{Outcome, terminal};
 /// that are there already are not fetched again, so an interrupted download can simply be repeated.
 #[derive(clap::Parser)]
 pub struct Args {
-    /// A folder with raw runs at any depth, or one run
+    /// One raw run, or a folder that holds raw runs at any depth
     artifacts: PathBuf,
     /// The Sentry or GlitchTip server, such as https://sentry.io/
     #[arg(short, long, env = "SENTRY_URL")]
@@ -23,21 +23,21 @@ pub struct Args {
     /// The organisation's slug
     #[arg(long, env = "SENTRY_ORG", default_value = Settings::DEFAULT_ORGANIZATION)]
     org: String,
-    /// The project of all targets, or of one; repeatable [default: each target's name without its
-    /// variant]
+    /// The Sentry project of all targets, or with TARGET= that of one target. You can give several
+    /// [default: each target's name without its variant]
     #[arg(long, env = "SENTRY_PROJECT", value_name = "[TARGET=]SLUG", value_delimiter = ',')]
     project: Vec<String>,
-    /// At most this many requests a second to each endpoint; the server's own limit comes first
+    /// Make at most this many requests a second to each endpoint, or fewer if the server asks
     #[arg(long, value_name = "N", default_value_t = Settings::DEFAULT_RATE)]
     rate: f64,
     // The usual filters, but `-t` is the token, as it is in WAFP.
-    /// Only this fuzzer. A name without a variant selects all its variants
+    /// Use only this fuzzer. A name without a variant selects all its variants
     #[arg(short, long = "fuzzer", value_name = "NAME", help_heading = FILTERS)]
     fuzzers: Vec<Name>,
-    /// Only this target. A name without a variant selects all its variants
+    /// Use only this target. A name without a variant selects all its variants
     #[arg(long = "target", value_name = "NAME", help_heading = FILTERS)]
     targets: Vec<Name>,
-    /// Only this iteration
+    /// Use only this iteration, which is the number at the end of a run's name
     #[arg(short, long = "idx", value_name = "N", help_heading = FILTERS)]
     iterations: Vec<u64>,
 }

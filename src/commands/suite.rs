@@ -6,7 +6,7 @@ use wafp_formats::{Metadata, Status};
 use wafp_runner::{Error, Plan, PlannedRun, Shard, Suite};
 
 use crate::running::{
-    CatalogArgs, ConditionArgs, DockerArgs, Live, Screen, SentryArgs, Verdict, announce,
+    CatalogArgs, ConditionArgs, DockerArgs, Live, RunHealth, Screen, SentryArgs, announce,
     with_runner,
 };
 use crate::selection::FilterArgs;
@@ -14,21 +14,21 @@ use crate::{Outcome, terminal};
 
 /// Runs every combination of fuzzers and targets many times, under equal conditions
 ///
-/// Runs that are in the output folder already are not made again, so the same command resumes a
-/// study that was stopped. Unless the file or an option says otherwise, each run has 10 minutes,
-/// and each container 1 core and 4 GiB.
+/// Runs that are already in the output folder are not made again, so the same command resumes a
+/// study that was stopped. Unless the file or an option says otherwise, each run gets 10 minutes,
+/// and each container gets 1 core and 4 GiB of memory.
 #[derive(clap::Parser)]
 pub struct Args {
-    /// A TOML file of fuzzers, targets and conditions [default: the whole catalog, less the pairs
-    /// known not to work]
+    /// A TOML file that lists the fuzzers, targets and conditions [default: the whole catalog,
+    /// except the pairs that are known not to work]
     file: Option<PathBuf>,
-    /// Gets a folder <fuzzer>-<target>-<iteration> for each run
+    /// The folder for the runs. Each run gets a folder <fuzzer>-<target>-<iteration> in it
     #[arg(short, long, value_name = "DIR")]
     output_dir: PathBuf,
     /// How many times each combination is run [default: 30]
     #[arg(short = 'n', long = "iterations", value_name = "N")]
     repeats: Option<NonZeroU64>,
-    /// Iteration I has the seed N + I [default: 0]
+    /// The base of the seeds. Iteration I gets the seed N + I [default: 0]
     #[arg(long, value_name = "N")]
     seed: Option<u32>,
     #[command(flatten)]
@@ -36,10 +36,11 @@ pub struct Args {
     /// How many runs to make at a time
     #[arg(short, long, value_name = "N", default_value = "1")]
     jobs: NonZeroUsize,
-    /// Make only part I of N, counted from 1; the parts can share the output folder
+    /// Split the study into N parts and make only part I, counted from 1. The parts can share one
+    /// output folder
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
-    /// List the runs that would be made, in order, and make none
+    /// Only list the runs that would be made, in order
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -88,22 +89,24 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     // A finished folder needs the runner too, which finds out whether an entry has been edited.
     let ended = with_runner(args.docker.settings(), Some(&screen), async |runner, cancel| {
         let study = runner.run_suite(&plan, args.jobs, cancel, |planned, result| {
-            let (folder, tally) = (planned.folder.display(), live.finish(&planned.folder));
+            let (folder, counts) = (planned.folder.display(), live.finish(&planned.folder));
             bar.inc(1);
             live.bars.suspend(|| {
-                let verdict = match result {
-                    Ok(metadata) => announce(&planned.folder, &metadata, tally),
+                let health = match result {
+                    Ok(metadata) => announce(&planned.folder, &metadata, counts),
                     Err(Error::Claimed(_)) => {
-                        return terminal::note(format_args!("{folder}: left to another process"));
+                        return terminal::note(format_args!(
+                            "{folder}: skipped, because another process is making this run"
+                        ));
                     }
                     Err(error) => {
                         terminal::error(format_args!("{folder}: {error}"));
-                        Verdict::Failed
+                        RunHealth::Failed
                     }
                 };
-                failures += usize::from(verdict == Verdict::Failed);
+                failures += usize::from(health == RunHealth::Failed);
                 let pair = (planned.fuzzer.name().clone(), planned.target.name().clone());
-                if begun_pairs.insert(pair) && verdict != Verdict::Good {
+                if begun_pairs.insert(pair) && health != RunHealth::Good {
                     warn_of_the_rest(&plan, planned);
                 }
             });
@@ -124,7 +127,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     Ok(Outcome::with_failures(failures))
 }
 
-/// Says at once what would otherwise be found out after hours of runs that are as bad as `first`.
+/// Warns after one bad run, so that the user does not wait hours for more runs like it.
 fn warn_of_the_rest(plan: &Plan, first: &PlannedRun) {
     let (fuzzer, target) = (first.fuzzer.name(), first.target.name());
     let is_same = |run: &&PlannedRun| run.fuzzer.name() == fuzzer && run.target.name() == target;

@@ -23,18 +23,18 @@ const METHODS: [&str; 8] = ["get", "put", "post", "delete", "options", "head", "
 pub struct Live {
     pub bars: MultiProgress,
     /// By the run's folder. Dropping the sender ends the thread.
-    followers: Arc<Mutex<HashMap<PathBuf, Follower>>>,
+    followers: Arc<Mutex<HashMap<PathBuf, TrafficThread>>>,
 }
 
-type Follower = (Sender<()>, JoinHandle<Tally>);
+type TrafficThread = (Sender<()>, JoinHandle<TrafficCounts>);
 
 impl Live {
     /// Shows the run that will be `destination`, and is being written in `staging`.
     pub fn follow(&self, destination: &Path, staging: &Path, started_at: Timestamp) {
         let Ok(traffic) = File::open(staging.join(layout::RECORDED_TRAFFIC)) else { return };
         let schema = fs::read(staging.join(layout::SCHEMAS[0])).unwrap_or_default();
-        let (mut tally, events) =
-            (Tally::new(&schema, started_at), staging.join(layout::EVENTS_DIR));
+        let (mut counts, events) =
+            (TrafficCounts::new(&schema, started_at), staging.join(layout::EVENTS_DIR));
         let style = ProgressStyle::with_template("{wide_msg}").expect("a valid template");
         let bar = self.bars.add(ProgressBar::no_length().with_style(style));
         let name = destination.file_name().unwrap_or_default().display().to_string();
@@ -42,22 +42,22 @@ impl Live {
         let thread = thread::spawn(move || {
             let (mut traffic, mut line) = (BufReader::new(traffic), Vec::new());
             while stopped.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
-                tally.read(&mut traffic, &mut line);
+                counts.read(&mut traffic, &mut line);
                 if !bar.is_hidden() {
-                    tally.seconds = Timestamp::now().duration_since(started_at).as_secs_f64();
-                    tally.events = fs::read_dir(&events).ok().map(|files| files.count() as u64);
-                    bar.set_message(format!("{name}: {tally}"));
+                    counts.seconds = Timestamp::now().duration_since(started_at).as_secs_f64();
+                    counts.events = fs::read_dir(&events).ok().map(|files| files.count() as u64);
+                    bar.set_message(format!("{name}: {counts}"));
                 }
             }
             bar.finish_and_clear();
-            tally.read(&mut traffic, &mut line);
-            tally
+            counts.read(&mut traffic, &mut line);
+            counts
         });
         self.followers.lock().expect("no holder panics").insert(destination.into(), (stop, thread));
     }
 
     /// Takes the run's line away. None if its fuzzer never started.
-    pub fn finish(&self, destination: &Path) -> Option<Tally> {
+    pub fn finish(&self, destination: &Path) -> Option<TrafficCounts> {
         let (stop, thread) =
             self.followers.lock().expect("no holder panics").remove(destination)?;
         drop(stop);
@@ -66,7 +66,7 @@ impl Live {
 }
 
 /// What a run's requests have come to so far.
-pub struct Tally {
+pub struct TrafficCounts {
     pub seconds: f64,
     /// None if the events do not come to us.
     pub events: Option<u64>,
@@ -80,7 +80,7 @@ pub struct Tally {
     watch: ShutOutWatch,
 }
 
-impl Tally {
+impl TrafficCounts {
     fn new(schema: &[u8], started_at: Timestamp) -> Self {
         let schema: serde_json::Value = serde_json::from_slice(schema).unwrap_or_default();
         let mut operations = Vec::new();
@@ -137,7 +137,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for TrafficCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let requests = self.classes.iter().sum::<u64>() as f64;
         write!(f, "{:.0}/s", requests / self.seconds.max(0.001))?;
@@ -161,7 +161,7 @@ mod tests {
     #[test]
     fn a_line_counts_once_it_is_whole() {
         let schema = br#"{"paths": {"/a/{id}": {"get": {}, "put": {}, "parameters": []}}}"#;
-        let mut tally = Tally::new(schema, Timestamp::UNIX_EPOCH);
+        let mut counts = TrafficCounts::new(schema, Timestamp::UNIX_EPOCH);
         let exchange = |(method, outcome)| {
             format!(
                 r#"{{"format":1,"time":"1970-01-01T00:00:01Z","method":"{method}","target":"/v1/a/7?b","latency":0,{outcome}}}"#
@@ -176,10 +176,10 @@ mod tests {
         ];
         let mut line = Vec::new();
         for mut piece in outcomes.map(exchange).concat().as_bytes().chunks(7) {
-            tally.read(&mut piece, &mut line);
+            counts.read(&mut piece, &mut line);
         }
-        (tally.seconds, tally.events) = (2.0, Some(1));
+        (counts.seconds, counts.events) = (2.0, Some(1));
         let wanted = "2/s, 25% unanswered, 50% 2xx, 25% 5xx, 1/2 operations, 2 failed, 1 events";
-        assert_eq!(tally.to_string(), wanted);
+        assert_eq!(counts.to_string(), wanted);
     }
 }

@@ -1,11 +1,11 @@
-//! What a person is told of runs.
+//! The messages that tell the user about runs.
 
 use std::path::Path;
 
 use wafp_formats::{Login, Metadata, Status};
 use wafp_runner::Progress;
 
-use super::live::Tally;
+use super::live::TrafficCounts;
 use crate::terminal;
 
 pub fn describe(progress: Progress) -> String {
@@ -32,16 +32,20 @@ pub fn describe(progress: Progress) -> String {
             "warning: the schema puts its operations under {schema}, but the fuzzer is sent to the \
              base URL's path, {base_url}"
         ),
-        Progress::NotRemoved { error } => format!("warning: left until the next start: {error}"),
+        Progress::NotRemoved { error } => format!(
+            "warning: some containers could not be removed, and the next start of wafp will try again: {error}"
+        ),
         Progress::NotMasked { error } => {
             format!("warning: the run's credentials are not masked: {error}")
         }
-        Progress::Kept { label } => format!("kept what has the Docker label {label}"),
+        Progress::Kept { label } => {
+            format!("kept the containers that have the Docker label {label}")
+        }
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum RunHealth {
     Good,
     /// It is stored whole, but it probably says little about the fuzzer.
     Doubtful,
@@ -50,27 +54,31 @@ pub enum Verdict {
 }
 
 /// Prints a line about a stored run, and one for each thing that is wrong with it.
-pub fn announce(folder: &Path, metadata: &Metadata, mut tally: Option<Tally>) -> Verdict {
+pub fn announce(
+    folder: &Path,
+    metadata: &Metadata,
+    mut counts: Option<TrafficCounts>,
+) -> RunHealth {
     let (folder, status) = (folder.display(), metadata.status.unwrap_or(Status::Unknown));
     let record = &metadata.record;
     let reason = record.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
     let Some(duration) = metadata.duration else {
         terminal::error(format_args!("{folder}: {status}{reason}; see target/stdout.txt there"));
-        return Verdict::Failed;
+        return RunHealth::Failed;
     };
     let mut line = format!("{folder}: {status}{reason} after {duration:.1} s");
     line.extend((record.rounds.len() > 1).then(|| format!(" and {} rounds", record.rounds.len())));
     line.extend(record.relayed_requests.map(|count| format!(", {count} requests")));
     let events = record.events.as_ref().and_then(|events| events.stored);
-    if let Some(tally) = &mut tally {
-        (tally.seconds, tally.events) = (duration, None);
-        line += &format!(" at {tally}");
+    if let Some(counts) = &mut counts {
+        (counts.seconds, counts.events) = (duration, None);
+        line += &format!(" at {counts}");
     }
     line.extend(events.map(|count| format!(", {count} events")));
     line.extend(record.exit_code.map(|code| format!(", exit code {code}")));
     terminal::say(line);
 
-    let doubts = doubts(metadata, tally.as_ref());
+    let doubts = doubts(metadata, counts.as_ref());
     doubts.iter().for_each(|doubt| terminal::note(format_args!("warning: {folder}: {doubt}")));
     let lost = metadata.lost_events().filter(|lost| *lost > 0);
     if let Some(lost) = lost {
@@ -82,21 +90,21 @@ pub fn announce(folder: &Path, metadata: &Metadata, mut tally: Option<Tally>) ->
         terminal::error(format_args!("{folder}: {path} is not stored whole: {cause}"));
     }
     if lost.is_some() || !record.unstored.is_empty() {
-        Verdict::Failed
+        RunHealth::Failed
     } else if doubts.is_empty() {
-        Verdict::Good
+        RunHealth::Good
     } else {
-        Verdict::Doubtful
+        RunHealth::Doubtful
     }
 }
 
-fn doubts(metadata: &Metadata, tally: Option<&Tally>) -> Vec<String> {
+fn doubts(metadata: &Metadata, counts: Option<&TrafficCounts>) -> Vec<String> {
     let (record, mut doubts) = (&metadata.record, Vec::new());
     if record.relayed_requests == Some(0) {
         doubts.push("no request was made; see fuzzer/stdout.txt".into());
-    } else if let Some(shut_out) = tally.and_then(Tally::shut_out) {
+    } else if let Some(shut_out) = counts.and_then(TrafficCounts::shut_out) {
         doubts.push(format!("the fuzzer was shut out: {shut_out}"));
-    } else if tally.is_some_and(Tally::has_no_success) {
+    } else if counts.is_some_and(TrafficCounts::has_no_success) {
         doubts.push("no request succeeded; see traffic.jsonl".into());
     }
     if let Some(Login { time, error: Some(error) }) = record.logins.last() {

@@ -11,7 +11,7 @@ use indicatif::ProgressBar;
 use wafp_runner::{CancellationToken, Progress, Runner, Settings};
 
 pub use live::Live;
-pub use messages::{Verdict, announce, describe};
+pub use messages::{RunHealth, announce, describe};
 pub use options::{CatalogArgs, ConditionArgs, DockerArgs, SentryArgs};
 
 use crate::signal::stop_signal;
@@ -21,7 +21,7 @@ use crate::terminal;
 #[derive(Clone, Default)]
 pub struct Screen {
     pub live: Live,
-    /// A suite's. With one, the start of each run is not announced.
+    /// The progress bar of a suite. If there is one, the start of each run is not announced.
     pub bar: Option<ProgressBar>,
 }
 
@@ -38,7 +38,7 @@ pub fn with_runner<T>(
         tokio::spawn(async move {
             signal.await;
             terminal::note(
-                "stopping and cleaning up; a second Ctrl-C leaves that to the next start",
+                "stopping and cleaning up; press Ctrl-C again to quit at once, and wafp will clean up when it next starts",
             );
             on_signal.cancel();
         });

@@ -10,7 +10,8 @@ use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct CatalogArgs {
-    /// Adds the entries of a folder with targets/, fuzzers/ or tools/ to the built-in ones; repeatable
+    /// Add your own fuzzers and targets from this folder, which holds fuzzers/, targets/ or tools/.
+    /// You can give several
     #[arg(long = "catalog", value_name = "DIR", env = "WAFP_CATALOG")]
     pub folders: Vec<PathBuf>,
 }
@@ -29,7 +30,7 @@ pub struct DockerArgs {
     /// Stop the containers at the end, but do not remove them
     #[arg(long)]
     no_cleanup: bool,
-    /// Measure no code coverage
+    /// Do not measure code coverage
     #[arg(long)]
     no_coverage: bool,
 }
@@ -42,10 +43,10 @@ impl DockerArgs {
 
 #[derive(clap::Args)]
 pub struct ConditionArgs {
-    /// Fuzz for this long, such as 90, 10m or 1h
+    /// Fuzz for this long, such as 90 (seconds), 10m or 1h30m
     #[arg(long, value_name = "TIME")]
     budget: Option<Seconds>,
-    /// Do not start a fuzzer again if it ends before its time
+    /// Do not start the fuzzer again if it ends before its time is up
     #[arg(long)]
     no_restart: bool,
     /// Stop the fuzzer after this many requests
@@ -57,7 +58,8 @@ pub struct ConditionArgs {
     /// How much memory each container may use, such as 512m or 2g
     #[arg(long, value_name = "SIZE")]
     memory: Option<Memory>,
-    /// Tells these runs from those of another version of the fuzzer or target, as NAME@LABEL
+    /// Mark these runs as one version of the fuzzer or target. Reports show them as NAME@LABEL,
+    /// apart from other versions
     #[arg(long)]
     pub label: Option<Label>,
 }
@@ -95,7 +97,7 @@ pub struct SentryArgs {
 
 impl SentryArgs {
     /// Adds their events to the runs in `folders` if a server was named, and returns how many
-    /// things went wrong. The runs are stored by now, so nothing here can make the command fail whole.
+    /// things went wrong. The runs are stored by now, so a failure here is only a partial one.
     pub fn download(self, folders: impl IntoIterator<Item = impl AsRef<Path>>) -> usize {
         let Some((url, token)) = self.sentry_url.zip(self.sentry_token) else { return 0 };
         let mut settings = wafp_sentry_fetch::Settings::new(&url, &token);
