@@ -1,4 +1,4 @@
-//! What a pack must pass before it gets its name.
+//! The checks that a pack must pass before it is moved into place.
 
 use std::error::Error;
 use std::path::Path;

@@ -11,7 +11,8 @@ use wafp_formats::{FileError, is_secret};
 use crate::contents::Item;
 use crate::mask::{is_token, secrets_of_entry};
 
-/// A value of an entry that has this many characters is no ordinary word, even without a digit.
+/// A value in an entry that has this many characters is taken for a secret, even if it has no
+/// digit.
 const LONG: usize = 12;
 const ESCAPED_IN_URLS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');

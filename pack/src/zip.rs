@@ -21,7 +21,7 @@ const DATE: i64 = 946_684_800;
 
 type Writer = ZipArchiveWriter<BufWriter<NamedTempFile>>;
 
-/// Dropped, it is deleted.
+/// The temporary file, which is deleted if this is dropped.
 pub struct Zip {
     writer: Mutex<Writer>,
     destination: PathBuf,

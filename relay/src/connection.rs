@@ -20,7 +20,8 @@ use crate::tracker::Tracker;
 use crate::upstream::read_target;
 
 const BUFFER_BYTES: usize = 32 << 10;
-/// A request that is held for rewriting and pauses this long may never end, so it is let go.
+/// A request that is held for rewriting and pauses this long may never end, so it is passed on as
+/// it is.
 const HOLD_PATIENCE: Duration = Duration::from_secs(1);
 
 /// The side that broke the connection.
@@ -42,12 +43,12 @@ pub async fn serve(mut client: TcpStream, shared: &Shared) {
     if !matches!(client.read_buf(&mut first).await, Ok(1..)) {
         return;
     }
-    if shared.gate.is_closed() {
+    if shared.admission.is_closed() {
         return drop(hold(&mut client).await);
     }
     let began = Instant::now();
     let connected = shared.upstream.connect().await;
-    let was_down = shared.gate.note_connection(connected.is_err());
+    let was_down = shared.admission.note_connection(connected.is_err());
     let mut target = match connected {
         Ok(target) => target,
         Err(error) => {
@@ -59,7 +60,7 @@ pub async fn serve(mut client: TcpStream, shared: &Shared) {
         }
     };
     let tracker = Mutex::new(Tracker::new(
-        &shared.gate,
+        &shared.admission,
         shared.recorder.as_ref(),
         shared.credentials.as_deref(),
     ));
@@ -179,7 +180,7 @@ impl<'a> Connection<'a> {
         client.shutdown().await.map_err(|_| Broken::Client)
     }
 
-    /// Both directions run in one task, so this never waits.
+    /// Both directions run in one task, so taking this lock never waits.
     fn tracker(&self) -> MutexGuard<'_, Tracker<'a>> {
         self.tracker.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -197,6 +198,6 @@ fn record_unreachable(shared: &Shared, began: Instant, mut bytes: &[u8]) {
     while framer.next(&mut bytes) == Some(Step::Begin) {}
     let (request, error) = (framer.take(), Some(ExchangeError::Unreachable));
     if !recorder.record(began, &request, &Message::default(), error) {
-        shared.gate.close();
+        shared.admission.close();
     }
 }

@@ -15,9 +15,9 @@ pub struct Credentials {
 
 struct Credential {
     name: String,
-    /// What the client sends.
+    /// The value that the client sends.
     given: String,
-    /// What the target gets in its place.
+    /// The value that the target gets in its place.
     current: String,
 }
 

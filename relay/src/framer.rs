@@ -200,7 +200,7 @@ impl Framer {
         self.line.clear();
         self.state = next.unwrap_or(State::UntilClose);
         self.message.unparsed = next.is_none();
-        // The framing of the chunks so far is gone.
+        // The chunks so far were stored without their framing, so the body is no longer exact.
         self.message.cut |= next.is_none() && matches!(was, State::ChunkSize | State::ChunkEnd);
         was == State::Headers && self.state != State::Headers
     }

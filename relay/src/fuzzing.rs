@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::gate::Gate;
+use crate::admission::Admission;
 use crate::record::Recorder;
 use crate::relay::Shared;
 use crate::rewrite::Rewriter;
@@ -24,13 +24,13 @@ pub fn check(client: &[u8], target: &[u8], piece: usize, seed: u64) {
 }
 
 fn count(client: &[u8], target: &[u8], piece: usize) -> u64 {
-    let gate = Gate::new(None);
+    let admission = Admission::new(None);
     let recorder = Recorder::open(Path::new("/dev/null")).unwrap();
-    let mut tracker = Tracker::new(&gate, (!target.is_empty()).then_some(&recorder), None);
+    let mut tracker = Tracker::new(&admission, (!target.is_empty()).then_some(&recorder), None);
     client.chunks(piece).for_each(|bytes| assert_eq!(tracker.client_sent(bytes), bytes.len()));
     target.chunks(piece).for_each(|bytes| tracker.target_sent(bytes));
     drop(tracker);
-    gate.counts().passed
+    admission.counts().passed
 }
 
 fn rewritten(client: &[u8], piece: usize, mut variables: Vec<(String, u64)>) -> Vec<u8> {
@@ -38,7 +38,7 @@ fn rewritten(client: &[u8], piece: usize, mut variables: Vec<(String, u64)>) -> 
     let variables = variables.into_iter().map(|(name, value)| (name, value.to_string()));
     let shared = Shared {
         upstream: Upstream::new("http://127.0.0.1:1", true).unwrap(),
-        gate: Gate::new(None),
+        admission: Admission::new(None),
         recorder: None,
         host: None,
         headers: Vec::new(),

@@ -4,12 +4,12 @@
 //! Each connection is one task. What the client sends goes through `rewrite` (only if asked for),
 //! then past the `tracker`, which pairs it with what the target sends and hands both to `record`.
 
+mod admission;
 mod connection;
 mod credentials;
 mod framer;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod gate;
 mod mask;
 mod message;
 mod mutate;
@@ -19,8 +19,8 @@ mod rewrite;
 mod tracker;
 mod upstream;
 
+pub use admission::Counts;
 pub use credentials::Credentials;
-pub use gate::Counts;
 pub use mutate::{Change, Mutator, Part, VariableError};
 pub use relay::{Notice, Options, Relay, StartError};
 pub use upstream::{Answer, Upstream, UpstreamError};

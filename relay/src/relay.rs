@@ -12,7 +12,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::sleep;
 use wafp_formats::FileError;
 
-use crate::gate::Gate;
+use crate::admission::Admission;
 use crate::record::Recorder;
 use crate::{Change, Counts, Credentials, Mutator, Upstream, connection};
 
@@ -31,7 +31,7 @@ pub struct Options {
     /// Names and values that each request gets, in place of the client's headers of those names.
     pub headers: Vec<(String, String)>,
     pub mutator: Option<Mutator>,
-    /// Are kept current in each request that has them.
+    /// Credentials that the relay replaces with their current values in each request that has them.
     pub credentials: Option<Arc<Credentials>>,
     pub on_notice: Box<dyn Fn(Notice) + Send + Sync>,
 }
@@ -77,7 +77,7 @@ pub enum StartError {
 /// What all connections have in common.
 pub(crate) struct Shared {
     pub upstream: Upstream,
-    pub gate: Gate,
+    pub admission: Admission,
     pub recorder: Option<Recorder>,
     pub host: Option<String>,
     pub headers: Vec<(String, String)>,
@@ -109,10 +109,10 @@ impl Relay {
         }
         let address = listener.local_addr()?;
         let recorder = record.as_deref().map(Recorder::open).transpose()?;
-        let gate = Gate::new(budget);
+        let admission = Admission::new(budget);
         let shared = Arc::new(Shared {
             upstream,
-            gate,
+            admission,
             recorder,
             host,
             headers,
@@ -130,34 +130,34 @@ impl Relay {
     }
 
     pub fn counts(&self) -> Counts {
-        self.shared.gate.counts()
+        self.shared.admission.counts()
     }
 
     /// Whether a request could still begin.
     pub fn is_passing(&self) -> bool {
-        !self.shared.gate.is_closed()
+        !self.shared.admission.is_closed()
     }
 
     /// Lets no further request begin. Those under way go on, and later ones wait unanswered.
     pub fn stop_passing(&self) {
-        self.shared.gate.close();
+        self.shared.admission.close();
     }
 
     /// Waits until no more requests pass and the last ones have had time for their answers: the
     /// budget is spent, [`Relay::stop_passing`] was called, or the record cannot be written.
     pub async fn finished(&self) {
-        self.shared.gate.closed().await;
-        self.shared.gate.settled(BUDGET_PATIENCE).await;
+        self.shared.admission.closed().await;
+        self.shared.admission.settled(BUDGET_PATIENCE).await;
     }
 
     /// Gives the requests under way a moment, closes all connections and completes the record.
     pub async fn shutdown(self) -> Result<Counts, FileError> {
-        self.shared.gate.close();
-        self.shared.gate.settled(SHUTDOWN_PATIENCE).await;
+        self.shared.admission.close();
+        self.shared.admission.settled(SHUTDOWN_PATIENCE).await;
         drop(self.stop);
         self.task.await.ok();
         self.shared.recorder.as_ref().map_or(Ok(()), Recorder::finish)?;
-        Ok(self.shared.gate.counts())
+        Ok(self.shared.admission.counts())
     }
 }
 

@@ -6,24 +6,24 @@ use std::time::{Duration, Instant};
 use wafp_formats::ExchangeError;
 
 use crate::Credentials;
+use crate::admission::Admission;
 use crate::framer::{Framer, Step, opens_tunnel};
-use crate::gate::Gate;
 use crate::message::{Message, RequestLine};
 use crate::record::{KEPT_REQUEST_BODY_BYTES, KEPT_RESPONSE_BODY_BYTES, Recorder};
 
 /// A client that pipelines more requests than this waits until the target has caught up.
 const MAX_WAITING: usize = 256;
-/// A target that takes longer than this to close was at work on the request.
+/// If a target closes later than this after an answer, it was already working on the next request.
 const MAX_CLOSING_TIME: Duration = Duration::from_secs(1);
 
 pub struct Tracker<'a> {
-    gate: &'a Gate,
+    admission: &'a Admission,
     recorder: Option<&'a Recorder>,
     credentials: Option<&'a Credentials>,
     requests: Framer,
     responses: Framer,
     /// Requests without an answer, oldest first.
-    waiting: VecDeque<Waiting>,
+    waiting: VecDeque<PendingRequest>,
     /// No more HTTP exchanges can follow: the connection is a tunnel, or the target has closed it.
     over: bool,
     client_left: bool,
@@ -31,7 +31,7 @@ pub struct Tracker<'a> {
     may_close: bool,
 }
 
-struct Waiting {
+struct PendingRequest {
     began: Instant,
     /// Absent while it is still being read.
     request: Option<Message>,
@@ -39,12 +39,12 @@ struct Waiting {
 
 impl<'a> Tracker<'a> {
     pub fn new(
-        gate: &'a Gate,
+        admission: &'a Admission,
         recorder: Option<&'a Recorder>,
         credentials: Option<&'a Credentials>,
     ) -> Self {
         Self {
-            gate,
+            admission,
             recorder,
             credentials,
             requests: Framer::for_requests(KEPT_REQUEST_BODY_BYTES),
@@ -64,8 +64,9 @@ impl<'a> Tracker<'a> {
         self.waiting.len() >= MAX_WAITING
     }
 
-    /// Gives up on a request that the target answered before it seemed to end (its length was
-    /// wrong, or its `Expect` was turned down) if `bytes` begin a new one. Returns whether it did.
+    /// A target may answer a request before the request seems to have ended, because its length was
+    /// wrong or its `Expect` was refused. If `bytes` then begin a new request, this gives up on the
+    /// old one. Returns whether it did.
     pub fn resynchronise(&mut self, bytes: &[u8]) -> bool {
         let is_stale =
             self.waiting.is_empty() && !self.requests.is_idle() && RequestLine::begins(bytes);
@@ -75,16 +76,16 @@ impl<'a> Tracker<'a> {
         is_stale
     }
 
-    /// Returns how many of `bytes` may pass: all, unless the gate turns a request away.
+    /// Returns how many of `bytes` may pass: all, unless a request is over the budget.
     pub fn client_sent(&mut self, bytes: &[u8]) -> usize {
         let mut rest = bytes;
         while !self.over
             && let Some(step) = self.requests.next(&mut rest)
         {
             match step {
-                Step::Begin if !self.gate.admit() => return bytes.len() - rest.len(),
+                Step::Begin if !self.admission.admit() => return bytes.len() - rest.len(),
                 Step::Begin => {
-                    self.waiting.push_back(Waiting { began: Instant::now(), request: None });
+                    self.waiting.push_back(PendingRequest { began: Instant::now(), request: None });
                 }
                 Step::Head => {}
                 Step::End => {
@@ -100,13 +101,14 @@ impl<'a> Tracker<'a> {
     pub fn target_sent(&mut self, mut bytes: &[u8]) {
         if self.responses.message().unparsed && bytes.starts_with(b"HTTP/1.") {
             let unparsed = self.responses.take();
-            // With one request waiting, that was a stray tail of the answer before.
+            // If only one request is waiting, the earlier bytes were a stray tail of the previous
+            // answer.
             if self.waiting.len() > 1 {
                 let error = unparsed.status().is_none().then_some(ExchangeError::NotHttp);
                 self.settle_oldest(&unparsed, error);
             }
         }
-        // What nobody asked for, such as a 408 on an idle connection, is no exchange.
+        // An answer without a request, such as a 408 on an idle connection, is not an exchange.
         while let Some(oldest) = self.waiting.front() {
             let method = oldest.request.as_ref().unwrap_or(self.requests.message()).method();
             let Some(response) = self.responses.next_response(&mut bytes, method) else { break };
@@ -123,7 +125,8 @@ impl<'a> Tracker<'a> {
         self.client_left = true;
     }
 
-    /// No more answers will come, for this reason unless either side was already leaving.
+    /// Records that no more answers will come. `reason` is stored unless one side was already
+    /// closing.
     pub fn end(&mut self, reason: ExchangeError) {
         self.over = true;
         let was_closing = self.may_close
@@ -145,19 +148,19 @@ impl<'a> Tracker<'a> {
     }
 
     fn settle_oldest(&mut self, response: &Message, error: Option<ExchangeError>) {
-        let Some(Waiting { began, request }) = self.waiting.pop_front() else { return };
+        let Some(PendingRequest { began, request }) = self.waiting.pop_front() else { return };
         let request = request.unwrap_or_else(|| self.requests.snapshot());
         if self.recorder.is_some_and(|it| !it.record(began, &request, response, error)) {
             // Requests that are not recorded would make every count wrong.
-            self.gate.close();
+            self.admission.close();
         }
         if let Some(credentials) = self.credentials {
             credentials.note_answer(&request, response.status());
         }
         if error.is_none_or(ExchangeError::reached_target) {
-            self.gate.settle();
+            self.admission.settle();
         } else {
-            self.gate.take_back();
+            self.admission.take_back();
         }
     }
 }

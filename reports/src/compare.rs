@@ -95,7 +95,7 @@ impl Compared<'_> {
             }
         }
         let mut all_metrics = exhibits::all_metrics(evaluation);
-        // A column can be called anything, so it is the metrics' files that give way.
+        // A column can have any name, so on a clash it is the metric's files that are renamed.
         document::make_names_unique([&mut all_metrics].into_iter().chain(&mut sections));
         sections.push(all_metrics);
         Document {
@@ -121,7 +121,7 @@ fn look_alikes(names: &[Name]) -> Vec<String> {
         .collect()
 }
 
-/// What is left of a name without its case and the choice of its punctuation.
+/// A name without its case and its punctuation, for finding names that look alike.
 fn letters(name: &Name) -> String {
     let name = ComposingNormalizer::new_nfkc().normalize(&name.to_string()).to_lowercase();
     let is_mark = |c: char| !c.is_alphanumeric();

@@ -13,8 +13,9 @@ pub struct Metric {
     pub unit: Unit,
     /// Whether it is also known over the time of a run.
     pub has_curve: bool,
-    /// Whether one counted run that lacks it leaves its whole cell without a value. This is for
-    /// a metric that only runs with finds can lack, since the other runs would understate it.
+    /// Whether a fuzzer has no value on a target as soon as one of its counted runs lacks one. This
+    /// is for metrics that only runs with finds can lack, where the remaining runs would give too
+    /// low a value.
     pub needs_whole_cells: bool,
     pub topic: Topic,
     pub shown: Shown,
@@ -63,7 +64,7 @@ pub enum Unit {
 }
 
 impl Metric {
-    /// What a definition says unless it says otherwise.
+    /// The defaults for a metric's definition.
     pub const USUAL: Self = Self {
         column: String::new(),
         title: String::new(),

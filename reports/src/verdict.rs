@@ -7,7 +7,7 @@ use crate::{Error, tables};
 
 /// The file that holds it, in the report's folder.
 pub const FILE: &str = "verdict.md";
-/// A pull request has no room for more. The gravest come first, so those are kept.
+/// A pull request has no room for more rows. The worst results come first, so they are kept.
 const MOST_ROWS: usize = 20;
 
 #[derive(Clone)]
@@ -17,9 +17,9 @@ pub struct Verdict {
     pub markdown: String,
 }
 
-/// From the gravest to the most welcome.
+/// In order from the worst result to the most harmless.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Outcome {
+enum CheckResult {
     Worse,
     Crashed,
     TooFewRuns,
@@ -34,7 +34,7 @@ struct Check<'a> {
     target: usize,
     fuzzer: usize,
     pair: Option<Pair>,
-    outcome: Outcome,
+    outcome: CheckResult,
 }
 
 impl Verdict {
@@ -52,10 +52,11 @@ impl Verdict {
         let mut checks: Vec<Check> = judged.flat_map(|it| checks(evaluation, it)).collect();
         checks.sort_by_key(|check| check.outcome);
 
-        let number_of =
-            |kinds: [Outcome; 2]| checks.iter().filter(|it| kinds.contains(&it.outcome)).count();
-        let worse = number_of([Outcome::Worse, Outcome::Crashed]);
-        let untested = number_of([Outcome::TooFewRuns, Outcome::NoValue]);
+        let number_of = |kinds: [CheckResult; 2]| {
+            checks.iter().filter(|it| kinds.contains(&it.outcome)).count()
+        };
+        let worse = number_of([CheckResult::Worse, CheckResult::Crashed]);
+        let untested = number_of([CheckResult::TooFewRuns, CheckResult::NoValue]);
         let baseline = escape_markdown(&evaluation.grid.fuzzer_titles[evaluation.baseline]);
         let all = count(checks.len(), "comparison");
         let heading = if checks.is_empty() {
@@ -87,13 +88,13 @@ fn checks<'a>(evaluation: &Evaluation, comparison: &'a Comparison) -> Vec<Check<
         for fuzzer in evaluation.grid.rivals().filter(|fuzzer| *fuzzer != baseline) {
             let pair = on_target.pair(fuzzer, baseline);
             let outcome = match (pair, &on_target.samples[fuzzer], &on_target.samples[baseline]) {
-                (Some(pair), ..) if pair.is_won(comparison.metric.better) => Outcome::Better,
-                (Some(pair), ..) if pair.is_significant() => Outcome::Worse,
-                (Some(pair), ..) if pair.could_be_significant => Outcome::NoDifference,
-                (Some(_), ..) => Outcome::TooFewRuns,
+                (Some(pair), ..) if pair.is_won(comparison.metric.better) => CheckResult::Better,
+                (Some(pair), ..) if pair.is_significant() => CheckResult::Worse,
+                (Some(pair), ..) if pair.could_be_significant => CheckResult::NoDifference,
+                (Some(_), ..) => CheckResult::TooFewRuns,
                 (None, Err(Gap::NotRun), Err(Gap::NotRun)) => continue,
-                (None, Err(Gap::Crashed), Ok(_)) => Outcome::Crashed,
-                (None, ..) => Outcome::NoValue,
+                (None, Err(Gap::Crashed), Ok(_)) => CheckResult::Crashed,
+                (None, ..) => CheckResult::NoValue,
             };
             checks.push(Check { comparison, target, fuzzer, pair, outcome });
         }
@@ -113,17 +114,17 @@ fn table(evaluation: &Evaluation, checks: &[Check]) -> Table {
             }
         };
         let words = match outcome {
-            Outcome::Worse => "worse",
-            Outcome::Crashed => "crashed",
-            Outcome::TooFewRuns => "too few runs",
-            Outcome::NoValue => "no value",
-            Outcome::Better => "better",
-            Outcome::NoDifference => "no difference shown",
+            CheckResult::Worse => "worse",
+            CheckResult::Crashed => "crashed",
+            CheckResult::TooFewRuns => "too few runs",
+            CheckResult::NoValue => "no value",
+            CheckResult::Better => "better",
+            CheckResult::NoDifference => "no difference shown",
         };
-        let tested = pair.filter(|_| outcome != Outcome::TooFewRuns);
+        let tested = pair.filter(|_| outcome != CheckResult::TooFewRuns);
         let runs_needed = pair.and_then(|pair| pair.runs_needed);
         vec![
-            Cell::new(words).bold_if(outcome < Outcome::Better),
+            Cell::new(words).bold_if(outcome < CheckResult::Better),
             Cell::new(&comparison.metric.column),
             Cell::new(&grid.target_titles[target]),
             Cell::new(&grid.fuzzer_titles[fuzzer]),

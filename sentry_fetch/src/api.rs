@@ -9,8 +9,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use url::Url;
 
-use crate::gate::Gate;
 use crate::page::{Page, Row};
+use crate::throttle::Throttle;
 use crate::{Error, Failure, Settings};
 
 /// The most rows that any server gives at once.
@@ -19,7 +19,7 @@ pub const MAX_PAGE_ROWS: usize = 100;
 const MAX_ANSWER_BYTES: usize = 256 << 20;
 
 const ATTEMPTS: u32 = 9;
-/// A server that was never reached is more likely a typing error than an outage.
+/// Fewer attempts are made on a server that has never answered, since its URL is probably mistyped.
 const ATTEMPTS_TO_REACH: u32 = 3;
 /// A 429 is no fault of the server; somebody else may be using the same budget.
 const ATTEMPTS_WHEN_LIMITED: u32 = 20;
@@ -27,8 +27,8 @@ const ATTEMPTS_FOR_HOLES: u32 = 5;
 
 pub struct Api<'a> {
     pub settings: &'a Settings,
-    pub listing: Gate,
-    detail: Gate,
+    pub listing: Throttle,
+    detail: Throttle,
     client: Client,
     base: Url,
     requests: Cell<u64>,
@@ -63,11 +63,11 @@ impl<'a> Api<'a> {
             // A proxy could read the token. Without TLS no certificates need loading either.
             client = client.no_proxy().tls_certs_only([]);
         }
-        let gate = || Gate::new(settings.rate).ok_or(Error::Rate);
+        let throttle = || Throttle::new(settings.rate).ok_or(Error::Rate);
         Ok(Self {
             settings,
-            listing: gate()?,
-            detail: gate()?,
+            listing: throttle()?,
+            detail: throttle()?,
             client: client.build().map_err(|error| Error::Start(describe(&error)))?,
             base,
             requests: Cell::new(0),
@@ -143,14 +143,14 @@ impl<'a> Api<'a> {
     /// An answer that `parse` refuses is asked for again, since it may have been cut.
     async fn get<T>(
         &self,
-        gate: &Gate,
+        throttle: &Throttle,
         url: &Url,
         parse: impl Fn(&Answer) -> Result<T, String>,
     ) -> Result<T, Failure> {
         let (mut failures, mut refusals) = (0, 0);
         loop {
             let mut count = &mut failures;
-            let cause = match self.send(gate, url).await {
+            let cause = match self.send(throttle, url).await {
                 Err(cause) => cause,
                 Ok(answer) => match answer.status.as_u16() {
                     200 => match parse(&answer) {
@@ -159,9 +159,9 @@ impl<'a> Api<'a> {
                     },
                     429 => {
                         count = &mut refusals;
-                        self.complaint(&answer)
+                        self.describe_refusal(&answer)
                     }
-                    408 | 500.. => self.complaint(&answer),
+                    408 | 500.. => self.describe_refusal(&answer),
                     _ => return Err(self.refusal(&answer)),
                 },
             };
@@ -176,8 +176,8 @@ impl<'a> Api<'a> {
         }
     }
 
-    async fn send(&self, gate: &Gate, url: &Url) -> Result<Answer, String> {
-        let pass = gate.enter().await;
+    async fn send(&self, throttle: &Throttle, url: &Url) -> Result<Answer, String> {
+        let pass = throttle.enter().await;
         self.requests.update(|count| count + 1);
         let sent = self.client.get(url.clone()).send().await;
         self.reached.update(|reached| reached || !sent.as_ref().is_err_and(|e| e.is_connect()));
@@ -208,18 +208,19 @@ impl<'a> Api<'a> {
             (403, _) => Failure::Forbidden,
             (404, _) => Failure::NotFound,
             (300..=399, Some(location)) => Failure::Redirect(self.without_token(location)),
-            _ => Failure::Unexpected(self.complaint(answer)),
+            _ => Failure::Unexpected(self.describe_refusal(answer)),
         }
     }
 
-    fn complaint(&self, answer: &Answer) -> String {
+    fn describe_refusal(&self, answer: &Answer) -> String {
         let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
         let detail = body["detail"].as_str().map(|detail| format!(" ({detail})"));
-        let complaint = format!("Sentry answers {}{}", answer.status, detail.unwrap_or_default());
-        self.without_token(&complaint)
+        let describe_refusal =
+            format!("Sentry answers {}{}", answer.status, detail.unwrap_or_default());
+        self.without_token(&describe_refusal)
     }
 
-    /// A server's words, which may quote the request.
+    /// Takes the token out of a server's message, which may quote the request.
     fn without_token(&self, text: &str) -> String {
         let text = text.replace(self.settings.token.trim(), wafp_formats::MASK);
         text.chars().take(300).collect()

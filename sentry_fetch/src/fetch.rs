@@ -7,10 +7,10 @@ use futures_util::future::try_join;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::api::{Api, MAX_PAGE_ROWS};
-use crate::gate::MAX_CONCURRENCY;
 use crate::ledger::Ledger;
 use crate::listing::Listing;
 use crate::page::cursor_at;
+use crate::throttle::MAX_CONCURRENCY;
 use crate::{Error, Failure};
 
 /// How many single events cost as much as a page: hosted Sentry allows five times as many.
@@ -26,7 +26,7 @@ pub struct Fetch<'a, 'l> {
     /// How far rows have moved since the listing.
     drift: Cell<isize>,
     failures_in_a_row: Cell<usize>,
-    /// Pages are only a short cut, so after one has failed the rest are left out.
+    /// Pages only save requests, so after one has failed the remaining events are fetched singly.
     pages_fail: Cell<bool>,
 }
 
@@ -57,7 +57,8 @@ impl<'a, 'l> Fetch<'a, 'l> {
             // The two endpoints have separate budgets.
             try_join(pages, self.one_by_one(singles)).await?;
         }
-        // What pages lacked: rows that moved away, and holes.
+        // Fetch singly what the pages lacked: rows that had moved, and rows that the server could
+        // not show.
         let rest = self.ledger.borrow().pending().cloned().collect();
         self.one_by_one(rest).await
     }

@@ -8,37 +8,41 @@ use serde::de::IgnoredAny;
 use wafp_formats::{AtPath, RunFolder, atomic, layout};
 
 use crate::page::Row;
-use crate::{Download, Failure, Meter, Problem, RunEvents};
+use crate::{Download, Failure, Problem, RunEvents, TotalProgress};
 
 pub struct Ledger<'a> {
     pub project: String,
     pub problems: Vec<Problem>,
     /// Whether a listing has reached the project's end.
     pub listed: bool,
-    pub meter: &'a Meter<'a>,
-    runs: Vec<Run>,
+    pub total: &'a TotalProgress<'a>,
+    runs: Vec<RunEntry>,
     run_by_tag: HashMap<String, usize>,
-    events: HashMap<String, Wanted>,
+    events: HashMap<String, WantedEvent>,
     /// How many wanted events were not on disk when they were first seen.
     discoveries: usize,
 }
 
-struct Run {
+struct RunEntry {
     folder: PathBuf,
     counts: RunEvents,
     writable: bool,
 }
 
 #[derive(Clone, Copy)]
-struct Wanted {
+struct WantedEvent {
     run: usize,
-    /// Neither stored nor given up.
+    /// The event is not stored yet, and we have not given up on it.
     pending: bool,
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(project: String, runs: Vec<(String, &RunFolder)>, meter: &'a Meter<'a>) -> Self {
-        let run = |(_, run): &(_, &RunFolder)| Run {
+    pub fn new(
+        project: String,
+        runs: Vec<(String, &RunFolder)>,
+        total: &'a TotalProgress<'a>,
+    ) -> Self {
+        let run = |(_, run): &(_, &RunFolder)| RunEntry {
             folder: run.path.join(layout::EVENTS_DIR),
             counts: RunEvents {
                 run: run.name.clone(),
@@ -53,7 +57,7 @@ impl<'a> Ledger<'a> {
             project,
             problems: Vec::new(),
             listed: false,
-            meter,
+            total,
             runs: runs.iter().map(run).collect(),
             run_by_tag: runs.into_iter().map(|(run_id, _)| run_id).zip(0..).collect(),
             events: HashMap::new(),
@@ -80,7 +84,7 @@ impl<'a> Ledger<'a> {
         };
         if !self.events.contains_key(&row.id) {
             let pending = self.must_fetch(run, &row.id);
-            self.events.insert(row.id.clone(), Wanted { run, pending });
+            self.events.insert(row.id.clone(), WantedEvent { run, pending });
         }
         if let Some(json) = &row.whole {
             self.store(&row.id, json.get());
@@ -94,7 +98,7 @@ impl<'a> Ledger<'a> {
             Ok(()) => {
                 run.counts.stored += 1;
                 run.counts.new += 1;
-                self.meter.advance(|progress| progress.fetched += 1);
+                self.total.advance(|progress| progress.fetched += 1);
             }
             Err(error) => {
                 run.writable = false;
@@ -111,7 +115,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn close(self, download: &mut Download) {
-        let counts = |run: Run| RunEvents { listed: self.listed, ..run.counts };
+        let counts = |run: RunEntry| RunEvents { listed: self.listed, ..run.counts };
         download.runs.extend(self.runs.into_iter().map(counts));
         download.problems.extend(self.problems);
     }
@@ -132,19 +136,19 @@ impl<'a> Ledger<'a> {
             return false;
         }
         self.discoveries += 1;
-        self.meter.advance(|progress| progress.missing += 1);
+        self.total.advance(|progress| progress.missing += 1);
         true
     }
 
     /// Ends the wait for a pending event, and gives its run.
-    fn settle(&mut self, id: &str) -> Option<&mut Run> {
+    fn settle(&mut self, id: &str) -> Option<&mut RunEntry> {
         let event = self.events.get_mut(id)?;
         let run = &mut self.runs[event.run];
         (std::mem::take(&mut event.pending) && run.writable).then_some(run)
     }
 }
 
-impl Run {
+impl RunEntry {
     fn file(&self, id: &str) -> PathBuf {
         self.folder.join(format!("{id}.json"))
     }

@@ -7,12 +7,12 @@
 mod api;
 mod error;
 mod fetch;
-mod gate;
 mod ledger;
 mod listing;
 mod page;
 mod project;
 mod settings;
+mod throttle;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -71,11 +71,11 @@ pub fn download(
 ) -> Result<Download, Error> {
     let api = Api::new(settings)?;
     let mut download = Download::default();
-    let meter = Meter { progress: Cell::default(), report: &on_progress };
+    let total = TotalProgress { progress: Cell::default(), report: &on_progress };
     let projects = assign(settings, runs, &mut download.problems);
     let count = projects.len();
     let work = stream::iter(projects)
-        .map(|(slug, runs)| project::download(&api, Ledger::new(slug, runs, &meter)))
+        .map(|(slug, runs)| project::download(&api, Ledger::new(slug, runs, &total)))
         .buffer_unordered(PROJECTS_AT_ONCE)
         .try_collect::<Vec<_>>();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -87,7 +87,7 @@ pub fn download(
     download.runs.sort_by(|a, b| a.run.cmp(&b.run));
     download.requests = api.requests();
 
-    // One closed project is a matter of team membership. All of them are a matter of the token.
+    // If one project is forbidden, the user is not in its team. If all are, the token is at fault.
     let is_closed =
         |problem: &&Problem| matches!(problem, Problem::Listing { cause: Failure::Forbidden, .. });
     if count > 0 && download.problems.iter().filter(is_closed).count() == count {
@@ -132,12 +132,12 @@ fn assign<'a>(
 }
 
 /// Sums the progress of all projects.
-struct Meter<'a> {
+struct TotalProgress<'a> {
     progress: Cell<Progress>,
     report: &'a dyn Fn(Progress),
 }
 
-impl Meter<'_> {
+impl TotalProgress<'_> {
     fn advance(&self, change: impl FnOnce(&mut Progress)) {
         let mut progress = self.progress.get();
         change(&mut progress);

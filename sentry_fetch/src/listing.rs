@@ -21,7 +21,8 @@ pub struct Listing {
     pub addressable: bool,
     /// Whether rows moved meanwhile, so that some may have been missed.
     pub shifted: bool,
-    /// Whether more rows came twice than new events explain. Others were then left out.
+    /// Whether more rows came twice than new events can explain. If so, the server left out other
+    /// rows.
     pub repeats_itself: bool,
     /// Rows that the server could not show.
     pub holes: usize,
@@ -50,7 +51,8 @@ impl Listing {
             let mut cursors = vec![cursor];
             let concurrency = api.listing.concurrency();
             if let Some(stride) = stride.filter(|_| concurrency > 1) {
-                // No server tells the total. Reading ahead by half wastes at most a third.
+                // No server tells how many pages there are. Reading ahead by half of those read so
+                // far wastes at most a third of the requests.
                 let ahead = match expected_pages.checked_sub(self.pages) {
                     Some(known @ 1..) => known,
                     _ => self.pages.div_ceil(2).min(concurrency),
@@ -94,7 +96,7 @@ impl Listing {
                 ledger.see(row);
             }
         }
-        ledger.meter.advance(|progress| progress.listed += page.rows.len() as u64);
+        ledger.total.advance(|progress| progress.listed += page.rows.len() as u64);
         self.holes += page.holes();
         self.pages += 1;
         self.rows += page.rows.len();

@@ -48,7 +48,8 @@ impl Row {
 
 pub struct Page {
     pub rows: Vec<Option<Row>>,
-    /// The cursor of the next page. It alone tells the end: pages are cut short silently.
+    /// The cursor of the next page. Only its absence marks the end, since a server may send a short
+    /// page at any point.
     pub next: Option<String>,
     /// Where the next page starts, if cursors are row offsets, so that any row can be asked for.
     pub next_offset: Option<usize>,

@@ -9,7 +9,8 @@ use crate::listing::Listing;
 use crate::{Error, Failure, Problem};
 
 const MAX_ROUNDS: usize = 10;
-/// Other runs may be sending events all the time, so rows need not ever stand still.
+/// Other runs may keep sending events, so that rows never stand still. After this many rounds that
+/// find nothing new, the download ends all the same.
 const FRUITLESS_ROUNDS_WHILE_SHIFTING: usize = 2;
 
 pub async fn download<'a>(api: &Api<'_>, ledger: Ledger<'a>) -> Result<Ledger<'a>, Error> {

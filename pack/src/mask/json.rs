@@ -10,7 +10,8 @@ use super::text::mask_prose;
 /// The keys whose strings are lines of code.
 const CODE: [&str; 6] =
     ["context_line", "pre_context", "post_context", "context", "source", "traceback"];
-/// The keys whose strings name a run, and can look like a name and a value: `api-key:Default`.
+/// The keys whose strings name a run. Such a string can look like a credential, as
+/// `api-key:Default` does.
 const NAMES: [&str; 4] = ["fuzzer", "target", "label", "log_pattern"];
 
 /// No string spans two lines, so it is given one line after another.

@@ -69,7 +69,7 @@ pub fn mask_prose(text: &str) -> Cow<'_, str> {
     mask_ranges(text, secrets)
 }
 
-/// The part of a seeming secret that is one.
+/// Returns the part of a suspected secret that really is one.
 fn narrowed(text: &str, found: Range<usize>) -> Option<Range<usize>> {
     // A backslash escapes the quote that follows, and an escape character begins a colour.
     let value = text[found.clone()].split('\x1b').next().unwrap_or_default();
@@ -91,8 +91,8 @@ fn narrowed(text: &str, found: Range<usize>) -> Option<Range<usize>> {
     (!is_harmless).then(|| found.start..found.start + value.len())
 }
 
-/// The credentials in a line of an entry. What only says where to get one is none: a variable, a
-/// JSON pointer or a pattern.
+/// Finds the credentials in a line of an entry. A variable, a JSON pointer or a pattern only says
+/// where to get a credential, and is not one itself.
 pub fn secrets_of_entry(item: &Item, line: &str) -> Vec<Range<usize>> {
     let has_bare_values = matches!(item.ending(), "yml" | "yaml" | "env" | "ini" | "Dockerfile");
     let mut secrets = find_secrets(line, has_bare_values);

@@ -7,7 +7,7 @@ use fastrand::Rng;
 /// A repeat adds at most this much.
 const MAX_GROWTH_BYTES: usize = 4 << 10;
 
-/// Each is a JSON number as well.
+/// Each of these is also a valid JSON number.
 const BOUNDARY_NUMBERS: &[&str] = &[
     "0",
     "1",
@@ -68,7 +68,7 @@ const ODD_TEXT: &[&str] = &[
     "NaN",
 ];
 
-/// Overlong, a surrogate, cut short, and never valid.
+/// An overlong encoding, a surrogate, a sequence that is cut short, and a byte that is never valid.
 const BROKEN_UTF8: &[&[u8]] = &[b"\xc0\x80", b"\xed\xa0\x80", b"\xe2\x82", b"\xff"];
 
 /// Returns something other than `input`.

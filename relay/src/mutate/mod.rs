@@ -71,14 +71,14 @@ pub(crate) struct Parts {
 #[derive(Debug)]
 pub struct Mutator {
     seed: u64,
-    rules: Vec<Rule>,
+    rules: Vec<PartSettings>,
     shows_changes: bool,
     shows_on_stderr: bool,
 }
 
 /// The settings of a part that is turned on.
 #[derive(Debug)]
-struct Rule {
+struct PartSettings {
     part: Part,
     skip_first: u64,
     skip_string: Option<String>,
@@ -105,7 +105,7 @@ impl Mutator {
         for part in Part::ALL {
             let tag = part.tag().to_uppercase();
             if variables.flag(&tag)? != Some(false) {
-                rules.push(Rule {
+                rules.push(PartSettings {
                     part,
                     skip_first: variables.number(&format!("{tag}_SKIP_FIRST"))?.unwrap_or(0),
                     skip_string: variables.values.get(&format!("{tag}_SKIP_STRING")).cloned(),
@@ -167,9 +167,10 @@ impl Mutator {
         }
     }
 
-    /// Counts one more of the rule's part, and returns its dice unless it is spared. They depend
-    /// only on the seed, the part and that count, so no rule disturbs another.
-    fn turn(&self, rule: &Rule, content: &[u8]) -> Option<Rng> {
+    /// Counts one more occurrence of the rule's part, and returns a random generator for it unless
+    /// it is to stay unchanged. The generator depends only on the seed, the part and that count, so
+    /// no rule affects another.
+    fn turn(&self, rule: &PartSettings, content: &[u8]) -> Option<Rng> {
         let index = rule.seen.fetch_add(1, Ordering::Relaxed);
         let holds = |text: &String| memmem::find(content, text.as_bytes()).is_some();
         let is_spared = index < rule.skip_first || rule.skip_string.as_ref().is_some_and(holds);

@@ -73,7 +73,8 @@ impl TargetUnion {
         }
     }
 
-    /// Whether "alone" means anything for this fuzzer here.
+    /// Whether the fuzzer has rivals on this target. Without any, it says nothing that it alone
+    /// reached a line.
     pub fn has_rivals(&self, fuzzer: usize) -> bool {
         fuzzer < self.rivals && self.fuzzers.iter().any(|it| *it != fuzzer && *it < self.rivals)
     }

@@ -25,7 +25,7 @@ impl Data {
         Self { frames: statistics::frames(evaluation), names }
     }
 
-    /// With what only folders of runs can tell.
+    /// Adds the tables that need folders of runs, and that a table of runs cannot give.
     pub fn of_study(study: &Study) -> Self {
         let Self { frames, names } = Self::new(&study.evaluation);
         let names = names.with(&["defect"], study.defects.iter().map(|defect| &defect.id));

@@ -3,9 +3,9 @@
 use super::ranking::Ranking;
 use super::{Curves, Gap, Grid, Method, Runs};
 use crate::metric::{Better, Metric};
-use crate::stats::{self, Planner, Sample};
+use crate::stats::{self, MannWhitney, Planner, Sample};
 
-/// What stands for a fuzzer's runs on a target, in tables and for its rank.
+/// The average that represents a fuzzer's runs on a target, in tables and for its rank.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Average {
     #[default]
@@ -70,7 +70,8 @@ pub struct Pair {
     pub enough_runs: bool,
     /// Whether samples of these sizes could still differ significantly after Holm's adjustment.
     pub could_be_significant: bool,
-    /// About how many runs a side would settle it. None if it is settled, or shows no effect.
+    /// About how many runs of each fuzzer would make the difference significant. None if it already
+    /// is, or if there is no difference.
     pub runs_needed: Option<u64>,
 }
 
@@ -144,7 +145,7 @@ impl OnTarget {
 }
 
 fn ranks(samples: &[Result<Sample, Gap>], better: Better, average: Average) -> Vec<Option<f64>> {
-    // Where nobody measured the metric, a crash is not behind anything.
+    // A fuzzer that always crashed ranks last, but only if some other fuzzer has a value.
     let unmeasured = samples.contains(&Err(Gap::Unknown)) && samples.iter().all(Result::is_err);
     let key = |sample: &Result<Sample, Gap>| match sample {
         Ok(sample) if better == Better::Lower => Some(without_noise(average.of(sample))),
@@ -179,18 +180,25 @@ fn family(
     samples: &[Result<Sample, Gap>],
     members: impl Iterator<Item = (usize, usize)>,
 ) -> Vec<Pair> {
+    struct Tested {
+        a: usize,
+        b: usize,
+        sizes: (usize, usize),
+        test: MannWhitney,
+    }
     let test = |(a, b): (usize, usize)| {
         let (first, second) = (samples[a].as_ref().ok()?, samples[b].as_ref().ok()?);
-        Some(((a, b), (first.n(), second.n()), stats::mann_whitney(first, second)))
+        let test = stats::mann_whitney(first, second);
+        Some(Tested { a, b, sizes: (first.n(), second.n()), test })
     };
     let tests: Vec<_> = members.filter_map(test).collect();
     if tests.is_empty() {
         return Vec::new();
     }
-    let adjusted = stats::holm(&Vec::from_iter(tests.iter().map(|(.., test)| test.p)));
+    let adjusted = stats::holm(&Vec::from_iter(tests.iter().map(|tested| tested.test.p)));
     let planner = Planner::new(tests.len());
     let mut pairs = Vec::new();
-    for (&((a, b), (n, m), test), p_holm) in tests.iter().zip(adjusted) {
+    for (&Tested { a, b, sizes: (n, m), test }, p_holm) in tests.iter().zip(adjusted) {
         let pair = Pair {
             a,
             b,
@@ -201,7 +209,7 @@ fn family(
             could_be_significant: stats::least_p(n, m) * tests.len() as f64 <= stats::ALPHA,
             runs_needed: None,
         };
-        // The runs that there are did not settle it, whatever the formula says.
+        // The present runs were not enough, so ask for more even if the formula gives fewer.
         let runs_needed = planner.runs_needed(&test).map(|runs| runs.max(n.min(m) as u64 + 1));
         pairs.push(Pair { runs_needed: runs_needed.filter(|_| !pair.is_significant()), ..pair });
     }

@@ -69,7 +69,7 @@ pub struct Runs {
     /// Their ids.
     pub counted: Vec<usize>,
     crashed: usize,
-    /// Runs in which the fuzzer never had its turn.
+    /// How many runs ended before the fuzzer could start.
     target_failed: usize,
 }
 
@@ -85,7 +85,7 @@ pub enum Gap {
 }
 
 impl Runs {
-    /// Why the cell is empty, given that it is.
+    /// Why the cell has no value. Call this only for a cell that has none.
     pub fn gap(&self) -> Gap {
         if self.all == 0 {
             Gap::NotRun

@@ -6,7 +6,7 @@ use wafp_formats::{Name, StudyFile};
 
 use crate::Error;
 
-/// The title of the targets that are in no group, where others are.
+/// The heading for targets that belong to no group, in a study that has groups.
 const NO_GROUP: &str = "Other";
 
 /// The fuzzers in the order of the report: the rivals, and then the ablations.

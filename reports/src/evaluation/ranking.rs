@@ -30,7 +30,7 @@ impl Ranking {
         let mut fuzzers: Vec<usize> = grid.rivals().collect();
         let ranked: Vec<usize> =
             (0..targets.len()).filter(|&t| fuzzers.iter().any(|&f| has_rank(t, f))).collect();
-        // The variants and builds of a service are not independent, so only one is a block.
+        // The variants and builds of a service are not independent, so only one of them is used.
         let mut services: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for &target in &ranked {
             services.entry(grid.service(target)).or_default().push(target);

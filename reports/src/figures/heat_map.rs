@@ -9,7 +9,7 @@ use crate::study::Study;
 use crate::words::heading_lines;
 
 const ROW: f64 = 9.0;
-/// Of a column that two turned lines of heading still fit.
+/// The width of the narrowest column that still fits a rotated heading of two lines.
 const NARROWEST: f64 = 19.0;
 const MOST_ROWS: usize = 48;
 const LIGHTEST: Colour = Colour(0xdbe9f6);

@@ -11,16 +11,18 @@ const LEGEND_ROW: f64 = 9.5;
 const SWATCH: f64 = 29.0;
 /// On each line.
 const MARKERS: usize = 3;
-/// The room around a panel: left, top, right and bottom.
-const MARGIN: [f64; 4] = [17.0, 13.0, 7.0, 13.0];
+/// The room around a panel.
+const MARGIN_LEFT: f64 = 17.0;
+const MARGIN_RIGHT: f64 = 7.0;
+const MARGIN_VERTICAL: f64 = 13.0;
 const AXIS_TITLE: f64 = 10.0;
 
 /// A fuzzer, and the curves of its runs on one target.
-type Cell<'a> = (usize, Vec<&'a Curve>);
+type FuzzerCurves<'a> = (usize, Vec<&'a Curve>);
 
 pub fn over_time(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
     let (metric, all_curves) = (&comparison.metric, comparison.curves.as_ref()?);
-    let cells = |target: usize| -> Vec<Cell> {
+    let cells = |target: usize| -> Vec<FuzzerCurves> {
         let cells =
             grid.cells[target][grid.rivals()].iter().map(|runs| all_curves.of(runs)).enumerate();
         cells.filter(|(_, curves)| !curves.is_empty()).collect()
@@ -46,20 +48,22 @@ pub fn over_time(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
     let (columns, rows) = arrange(panels.len(), if panels.len() > 12 { 5 } else { 3 });
     let width = if columns == 1 { COLUMN_WIDTH } else { PAGE_WIDTH };
     let mut drawing = Drawing::new(width, 0.0);
-    let drawn =
-        |fuzzer: &usize| panels.iter().any(|(_, curves)| curves.iter().any(|c| c.0 == *fuzzer));
+    let drawn = |fuzzer: &usize| {
+        panels.iter().any(|(_, curves)| curves.iter().any(|(own, _)| own == fuzzer))
+    };
     let top = legend(&mut drawing, grid, grid.rivals().filter(drawn).collect());
-    let step = ((width - AXIS_TITLE) / columns as f64, if rows > 2 { 92.0 } else { 132.0 });
-    drawing.height = top + step.1 * rows as f64 + AXIS_TITLE;
+    let panel_width = (width - AXIS_TITLE) / columns as f64;
+    let panel_height = if rows > 2 { 92.0 } else { 132.0 };
+    drawing.height = top + panel_height * rows as f64 + AXIS_TITLE;
 
     for (place, (target, curves)) in panels.iter().enumerate() {
         let (x, y) = (
-            AXIS_TITLE + step.0 * (place % columns) as f64,
-            top + step.1 * (place / columns) as f64,
+            AXIS_TITLE + panel_width * (place % columns) as f64,
+            top + panel_height * (place / columns) as f64,
         );
         let (from, to) = (
-            (x + MARGIN[0] + tick_room, y + MARGIN[1]),
-            (x + step.0 - MARGIN[2], y + step.1 - MARGIN[3]),
+            (x + MARGIN_LEFT + tick_room, y + MARGIN_VERTICAL),
+            (x + panel_width - MARGIN_RIGHT, y + panel_height - MARGIN_VERTICAL),
         );
         let heading = fitted(&grid.target_titles[*target], to.0 - from.0);
         drawing.label((from.0.midpoint(to.0), y + 6.5), Anchor::Middle, heading);
@@ -121,7 +125,7 @@ fn legend(drawing: &mut Drawing, grid: &Grid, fuzzers: Vec<usize>) -> f64 {
     LEGEND_ROW * rows as f64 + 3.0
 }
 
-fn panel(drawing: &mut Drawing, curves: &[Cell], time: &Axis, from: Point, to: Point) {
+fn panel(drawing: &mut Drawing, curves: &[FuzzerCurves], time: &Axis, from: Point, to: Point) {
     let quartiles = |runs: &[&Curve]| -> Vec<[f64; 3]> {
         let at = |moment: usize| {
             let time = if moment == MOMENTS {
@@ -164,7 +168,8 @@ fn panel(drawing: &mut Drawing, curves: &[Cell], time: &Axis, from: Point, to: P
         let outline = stairs(values, 0).into_iter().chain(stairs(values, 2).into_iter().rev());
         drawing.band(outline.collect(), colour_of(*fuzzer));
     }
-    // By about a third of one find at most, so that every value can still be read off.
+    // Lines are set apart by about a third of one find at most, so that every value can still be
+    // read off.
     let one_find = (to.1 - from.1) * found.share(lowest + 1.0);
     let apart = if is_count { (one_find / 3.0).clamp(1.0, 3.0) } else { 1.0 };
     let mut markers = Vec::new();

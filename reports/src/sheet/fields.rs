@@ -7,7 +7,7 @@ use icu_normalizer::ComposingNormalizer;
 use wafp_formats::Name;
 
 use super::layout::Layout;
-use super::numbers::Numbers;
+use super::numbers::NumberFormat;
 use crate::words;
 
 pub struct Fields {
@@ -65,7 +65,7 @@ impl Fields {
     /// By row.
     pub fn numbers(&self, column: usize) -> Result<Vec<Option<f64>>, String> {
         let texts = &self.columns[column];
-        let numbers = Numbers::new(texts.iter(), self.separator);
+        let numbers = NumberFormat::new(texts.iter(), self.separator);
         let number =
             |(row, text)| numbers.parse(text).map_err(|cause| self.bad_field(column, row, cause));
         texts.iter().enumerate().map(number).collect()

@@ -4,8 +4,8 @@ mod fields;
 mod layout;
 mod numbers;
 mod parquet;
+mod runs;
 mod text;
-mod trials;
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -14,7 +14,7 @@ use std::path::Path;
 use fields::Fields;
 use flate2::read::MultiGzDecoder;
 pub use layout::{ColumnNames, Wanted, same_name};
-use trials::{Rows, Trials};
+use runs::{Rows, RowsByRun};
 use wafp_formats::{AtPath, FileError, Name};
 
 use crate::evaluation::{self, LeftOut, Point, RunInfo};
@@ -68,15 +68,15 @@ impl Sheet {
             fuzzers: fields.names(layout.fuzzer)?,
             fields,
         };
-        let trials = rows.trials()?;
-        let runs = trials.rows.iter().map(|of_run| run_info(&rows, &trials, of_run));
+        let by_run = rows.by_run()?;
+        let runs = by_run.rows.iter().map(|of_run| run_info(&rows, &by_run, of_run));
         let mut runs: Vec<RunInfo> = runs.collect::<Result<_, _>>()?;
 
         let mut warnings = Vec::new();
         let mut warn = |what: &str, which: Vec<usize>| {
             let lines: Vec<u64> =
-                which.iter().map(|run| fields.lines[trials.rows[*run][0]]).collect();
-            let number = count(lines.len(), if trials.times.is_some() { "run" } else { "row" });
+                which.iter().map(|run| fields.lines[by_run.rows[*run][0]]).collect();
+            let number = count(lines.len(), if by_run.times.is_some() { "run" } else { "row" });
             let sentence = format!("{number} {what}, on {} {}.", fields.line_word, list(&lines));
             warnings.extend((!lines.is_empty()).then_some(sentence));
         };
@@ -85,7 +85,7 @@ impl Sheet {
         warn("left out as marked", marked.collect());
         let cut_short = cut_short(&runs);
         if layout.is_fuzzbench {
-            // There a trial ends early only if its machine was taken away.
+            // In FuzzBench, a trial ends early only if its machine was taken away.
             for run in &cut_short {
                 runs[*run].left_out = Some(LeftOut::Other("the trial was cut short".into()));
             }
@@ -97,7 +97,7 @@ impl Sheet {
         let (mut values, mut samples) = (Frame::of(&runs).finish(), Vec::new());
         for (id, (metric, by_row)) in layout.metrics.iter().zip(&rows.values).enumerate() {
             let last = |rows: &Vec<usize>| rows.iter().rev().find_map(|row| by_row[*row]);
-            let lasts: Vec<Option<f64>> = trials.rows.iter().map(last).collect();
+            let lasts: Vec<Option<f64>> = by_run.rows.iter().map(last).collect();
             if lasts.iter().all(Option::is_none) {
                 return Err(format!("no row has a value for {:?}", metric.name));
             }
@@ -107,9 +107,9 @@ impl Sheet {
             values = values.beside(&Frame::of(&lasts).number(&metric.name, |last| *last).finish());
 
             let point = |row: &usize| {
-                Some(Point { time: trials.times.as_ref()?[*row], value: by_row[*row]? })
+                Some(Point { time: by_run.times.as_ref()?[*row], value: by_row[*row]? })
             };
-            let curves = trials.rows.iter().map(|rows| rows.iter().filter_map(point).collect());
+            let curves = by_run.rows.iter().map(|rows| rows.iter().filter_map(point).collect());
             samples.push(evaluation::samples(id, curves.enumerate()));
         }
         let metrics = layout.metrics.iter().map(|metric| metric.name.clone()).collect();
@@ -117,7 +117,7 @@ impl Sheet {
     }
 }
 
-fn run_info(rows: &Rows, trials: &Trials, of_run: &[usize]) -> Result<RunInfo, String> {
+fn run_info(rows: &Rows, by_run: &RowsByRun, of_run: &[usize]) -> Result<RunInfo, String> {
     let (first, last) = (of_run[0], of_run[of_run.len() - 1]);
     let (target, fuzzer) = (rows.targets[first].clone(), rows.fuzzers[first].clone());
     let mut marks = of_run.iter().filter_map(|row| left_out(rows, *row).transpose());
@@ -127,7 +127,7 @@ fn run_info(rows: &Rows, trials: &Trials, of_run: &[usize]) -> Result<RunInfo, S
             None => rows.fields.place(first),
         },
         left_out: marks.next().transpose()?,
-        seconds: trials.times.as_ref().map(|times| times[last]),
+        seconds: by_run.times.as_ref().map(|times| times[last]),
         target,
         fuzzer,
     })

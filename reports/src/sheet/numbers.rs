@@ -1,13 +1,13 @@
-//! Numbers as programs and spreadsheets write them.
+//! NumberFormat as programs and spreadsheets write them.
 
-/// How a column writes its numbers. `1,234` alone could mean either of two things, so all its
-/// values are asked.
-pub struct Numbers {
+/// How a column writes its numbers. The comma in `1,234` could mark thousands or decimals, so all
+/// of the column's values are used to decide.
+pub struct NumberFormat {
     decimal_mark: Option<char>,
     percent: bool,
 }
 
-impl Numbers {
+impl NumberFormat {
     pub fn new<'a>(fields: impl Iterator<Item = &'a str> + Clone, separator: u8) -> Self {
         let reads = |field, mark| with_mark(field, mark).is_some();
         let telling = fields.clone().find(|field| reads(field, '.') != reads(field, ','));

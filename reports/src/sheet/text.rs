@@ -7,7 +7,7 @@ use super::layout::{Layout, Wanted};
 use super::numbers::could_be_number;
 
 /// A row that is not empty, with the number of its line.
-type Record = (u64, csv::StringRecord);
+type NumberedLine = (u64, csv::StringRecord);
 
 pub fn fields(bytes: &[u8], wanted: &Wanted) -> Result<Fields, String> {
     let text = str::from_utf8(bytes).map_err(|error| {
@@ -55,7 +55,7 @@ fn check(
     Ok(())
 }
 
-fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
+fn records(text: &str, separator: u8) -> impl Iterator<Item = NumberedLine> {
     let mut builder = csv::ReaderBuilder::new();
     builder.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
     // Text in memory with rows of any length leaves no way to fail.
@@ -68,11 +68,11 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = Record> {
     })
 }
 
-/// The separator and the header, which may stand below a title. Of the first rows under each
-/// separator, that is the earliest with the most of the columns that we need.
-fn header(text: &str, wanted: &Wanted) -> Option<(u8, Record)> {
+/// Finds the separator and the header, which may stand below a title. It tries the first rows with
+/// each separator, and takes the earliest row that has most of the columns that we need.
+fn header(text: &str, wanted: &Wanted) -> Option<(u8, NumberedLine)> {
     let first_rows = |separator| records(text, separator).take(20).map(move |row| (separator, row));
-    let merit = |(_, (line, row)): &(u8, Record)| {
+    let merit = |(_, (line, row)): &(u8, NumberedLine)| {
         (wanted.count_names_in(&Vec::from_iter(row)), Reverse(*line), row.len())
     };
     [b'\t', b';', b','].into_iter().flat_map(first_rows).max_by_key(merit)

@@ -14,9 +14,9 @@ mod survival;
 pub use friedman::{Friedman, critical_difference, friedman, nemenyi};
 pub use power::Planner;
 pub use proportions::{Proportion, fisher};
-pub use ranks::{enough_runs, holm, least_p, mann_whitney, mid_ranks};
+pub use ranks::{MannWhitney, enough_runs, holm, least_p, mann_whitney, mid_ranks};
 pub use sample::Sample;
-pub use survival::{Search, Survival, log_rank, survival};
+pub use survival::{FindTimes, Survival, log_rank, survival};
 
 /// The level at which a result is called significant.
 pub const ALPHA: f64 = 0.05;

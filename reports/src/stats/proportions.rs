@@ -2,7 +2,7 @@
 
 use super::distributions::ln_choose;
 
-/// `hits` of at least one run.
+/// A number of `hits` among some runs. There is at least one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Proportion {
     pub hits: usize,

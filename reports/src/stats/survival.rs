@@ -2,8 +2,8 @@
 
 use super::distributions::chi_squared_tail;
 
-/// Some runs' search for one defect. All times are in rising order.
-pub struct Search<'a> {
+/// The times at which some runs found one defect, or ended without it. All are in rising order.
+pub struct FindTimes<'a> {
     /// Where each run's miss would be censored. They are the same for all defects, so a defect
     /// costs only as much as it has finds.
     ends: &'a [f64],
@@ -11,7 +11,7 @@ pub struct Search<'a> {
     ends_of_finders: Vec<f64>,
 }
 
-impl<'a> Search<'a> {
+impl<'a> FindTimes<'a> {
     /// From the ends of all runs, and the time of the find and the end of each that has one.
     pub fn new(ends: &'a [f64], finders: Vec<(f64, f64)>) -> Self {
         let (mut finds, mut ends_of_finders): (Vec<_>, Vec<_>) = finders.into_iter().unzip();
@@ -39,7 +39,7 @@ pub struct Survival {
 }
 
 /// Kaplan and Meier's estimate: `print(survfit(Surv(time, found) ~ 1), rmean = horizon)`.
-pub fn survival(search: &Search, horizon: f64) -> Survival {
+pub fn survival(search: &FindTimes, horizon: f64) -> Survival {
     const ROUNDING: f64 = 1e-9;
     let (mut unfound, mut last, mut area) = (1.0, 0.0, 0.0);
     let (mut at_half, mut below_half) = (None, None);
@@ -58,7 +58,7 @@ pub fn survival(search: &Search, horizon: f64) -> Survival {
 }
 
 /// The p of `survdiff`, or 1 where nothing tells the groups apart.
-pub fn log_rank(a: &Search, b: &Search) -> f64 {
+pub fn log_rank(a: &FindTimes, b: &FindTimes) -> f64 {
     let (mut surplus, mut variance) = (0.0, 0.0);
     for time in moments([&a.finds[..], &b.finds].concat()) {
         let ((searching, found), (others_searching, others_found)) = (a.at(time), b.at(time));
@@ -78,7 +78,7 @@ fn moments(mut finds: Vec<f64>) -> Vec<f64> {
 }
 
 #[cfg(test)]
-impl Search<'static> {
+impl FindTimes<'static> {
     /// A negative time stands for a run that ended then without the defect.
     pub(super) fn of_times(times: &[f64]) -> Self {
         // When a run that found the defect ended must not matter.

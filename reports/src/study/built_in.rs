@@ -4,7 +4,7 @@
 use wafp_formats::{Moment, Tally};
 
 use super::Run;
-use super::measure::{Definition, Reading};
+use super::measure::{Definition, Measured};
 use crate::metric::{Better, Metric, Shown, Topic, Unit};
 
 /// The columns of the metrics whose tables the report adds to.
@@ -50,7 +50,7 @@ pub fn definitions() -> Vec<Definition> {
             ..Metric::USUAL
         }
         .read_by(|run| {
-            run.shows_defects().then(|| Reading::tally(run.defects().map(|find| find.first)))
+            run.shows_defects().then(|| Measured::tally(run.defects().map(|find| find.first)))
         }),
         Metric {
             column: BARE_5XX.into(),
@@ -185,7 +185,7 @@ pub fn definitions() -> Vec<Definition> {
         }
         .read_by(|run| {
             let coverage = run.coverage.as_ref()?;
-            Some(Reading::with_curve(coverage.lines.gained as f64, &coverage.lines_over_time))
+            Some(Measured::with_curve(coverage.lines.gained as f64, &coverage.lines_over_time))
         }),
         Metric {
             column: "lines_share".into(),
@@ -208,7 +208,7 @@ pub fn definitions() -> Vec<Definition> {
         }
         .read_by(|run| {
             let curve = run.coverage.as_ref()?.branches_over_time.as_ref()?;
-            Some(Reading::with_curve(run.branches()?.gained as f64, curve))
+            Some(Measured::with_curve(run.branches()?.gained as f64, curve))
         }),
         Metric {
             column: "branches_share".into(),
@@ -230,8 +230,8 @@ fn gained_share(tally: Tally) -> Option<f64> {
     share(tally.gained, tally.total)
 }
 
-fn over_time(firsts: &[Moment]) -> Reading {
-    Reading::tally(firsts.iter().map(|first| Some(first.time)))
+fn over_time(firsts: &[Moment]) -> Measured {
+    Measured::tally(firsts.iter().map(|first| Some(first.time)))
 }
 
 fn within(firsts: &[Moment], requests: u64) -> usize {

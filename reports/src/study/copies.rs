@@ -21,7 +21,8 @@ pub fn distinct(folders: &[RunFolder]) -> (Vec<(String, &RunFolder)>, Vec<String
 
     let (mut kept, mut copies, mut suspects) = (Vec::new(), Vec::new(), Vec::new());
     for mut group in alike.into_values() {
-        // The raw run says most, and WAFP's processed run least.
+        // Of several copies, prefer the one with most information: a raw run first, and WAFP's
+        // processed run last.
         group.sort_by_key(|run| {
             let is_ours = run.metadata.has_processed_keys();
             (run.iteration.is_none(), run.iteration, run.stage != Stage::Raw, !is_ours)

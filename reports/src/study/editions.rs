@@ -15,8 +15,8 @@ pub struct Editions {
     pub remarks: Vec<String>,
 }
 
-/// What a run says of its fuzzer, or of its target.
-struct Claim<'a> {
+/// The name, version, build and label that a run recorded for its fuzzer or its target.
+struct Identity<'a> {
     name: &'a Name,
     version: Option<&'a str>,
     build: Option<&'a Build>,
@@ -57,9 +57,9 @@ impl Editions {
             let (builds, label) = (record.builds.as_ref(), record.label.as_deref());
             let version = record.versions.as_ref().and_then(|all| all.fuzzer.as_deref());
             let build = builds.and_then(|builds| builds.fuzzer.as_ref());
-            of_fuzzers.push(Claim { name: fuzzer, version, build, label });
+            of_fuzzers.push(Identity { name: fuzzer, version, build, label });
             let build = builds.and_then(|builds| builds.target.as_ref());
-            of_targets.push(Claim { name: target, version: None, build, label });
+            of_targets.push(Identity { name: target, version: None, build, label });
         }
         let (targets, split_targets) = keep_apart(&of_targets, None);
         let (fuzzers, split_fuzzers) = keep_apart(&of_fuzzers, Some(&targets));
@@ -82,29 +82,33 @@ impl Editions {
     }
 }
 
-/// A name for each claim, and the names that were made. Fuzzers come with the names of their
-/// `targets`, because labels that no build of the target explains are taken to be the fuzzer's.
-fn keep_apart(claims: &[Claim], targets: Option<&[Name]>) -> (Vec<Name>, Vec<Name>) {
-    let mut names: Vec<Name> = claims.iter().map(|claim| claim.name.clone()).collect();
+/// Returns a name for each identity, and the names that had to be made up. Fuzzers come with the
+/// names of their `targets`, because a label that no build of the target explains is taken to be
+/// the fuzzer's.
+fn keep_apart(identities: &[Identity], targets: Option<&[Name]>) -> (Vec<Name>, Vec<Name>) {
+    let mut names: Vec<Name> = identities.iter().map(|identity| identity.name.clone()).collect();
     let mut made = BTreeSet::new();
     let mut by_name: BTreeMap<&Name, Vec<usize>> = BTreeMap::new();
-    for (run, claim) in claims.iter().enumerate() {
-        by_name.entry(claim.name).or_default().push(run);
+    for (run, identity) in identities.iter().enumerate() {
+        by_name.entry(identity.name).or_default().push(run);
     }
     for (name, runs) in by_name {
-        let claims: Vec<&Claim> = runs.iter().map(|run| &claims[*run]).collect();
-        let mut editions = editions(&claims);
+        let identities: Vec<&Identity> = runs.iter().map(|run| &identities[*run]).collect();
+        let mut editions = editions(&identities);
         if let Some(targets) = targets {
             let mut labels = HashMap::new();
             let is_unexplained = (0..runs.len()).any(|place| {
-                let (cell, label) = ((editions[place], &targets[runs[place]]), claims[place].label);
+                let (cell, label) =
+                    ((editions[place], &targets[runs[place]]), identities[place].label);
                 *labels.entry(cell).or_insert(label) != label
             });
-            for (edition, claim) in editions.iter_mut().zip(&claims).filter(|_| is_unexplained) {
-                edition.label = claim.label;
+            for (edition, identity) in
+                editions.iter_mut().zip(&identities).filter(|_| is_unexplained)
+            {
+                edition.label = identity.label;
             }
         }
-        let suffixes = suffixes(&editions, &claims);
+        let suffixes = suffixes(&editions, &identities);
         if suffixes.len() == 1 {
             continue;
         }
@@ -118,8 +122,9 @@ fn keep_apart(claims: &[Claim], targets: Option<&[Name]>) -> (Vec<Name>, Vec<Nam
     (names, made.into_iter().collect())
 }
 
-/// The edition of each claim. One that leaves something unsaid joins the only edition that fits.
-fn editions<'a>(claims: &[&Claim<'a>]) -> Vec<Edition<'a>> {
+/// The edition of each identity. One that lacks a version or a build joins an edition if exactly
+/// one fits.
+fn editions<'a>(identities: &[&Identity<'a>]) -> Vec<Edition<'a>> {
     let mut known: Vec<(&Build, BuildId)> = Vec::new();
     let mut id_of = |build: &'a Build| {
         if let Some((_, id)) = known.iter().find(|(known, _)| !build.is_edit_of(known)) {
@@ -130,12 +135,12 @@ fn editions<'a>(claims: &[&Claim<'a>]) -> Vec<Edition<'a>> {
         known.push((build, id));
         id
     };
-    let stated = |claim: &&Claim<'a>| Edition {
-        version: claim.version,
-        build: claim.build.map(&mut id_of),
+    let stated = |identity: &&Identity<'a>| Edition {
+        version: identity.version,
+        build: identity.build.map(&mut id_of),
         label: None,
     };
-    let stated: Vec<Edition> = claims.iter().map(stated).collect();
+    let stated: Vec<Edition> = identities.iter().map(stated).collect();
 
     let distinct: BTreeSet<Edition> = stated.iter().copied().collect();
     let says_more = |fuller: &Edition, than: &Edition| {
@@ -157,11 +162,14 @@ fn editions<'a>(claims: &[&Claim<'a>]) -> Vec<Edition<'a>> {
 
 /// What follows the `@` for each edition: the first of its label, its version, and all that is
 /// known of it, which no other edition has.
-fn suffixes<'a>(editions: &[Edition<'a>], claims: &[&Claim<'a>]) -> BTreeMap<Edition<'a>, String> {
+fn suffixes<'a>(
+    editions: &[Edition<'a>],
+    identities: &[&Identity<'a>],
+) -> BTreeMap<Edition<'a>, String> {
     let mut labels: BTreeMap<Edition, Option<&str>> = BTreeMap::new();
-    for (edition, claim) in editions.iter().zip(claims) {
-        let shared = labels.entry(*edition).or_insert(claim.label);
-        *shared = shared.filter(|_| *shared == claim.label);
+    for (edition, identity) in editions.iter().zip(identities) {
+        let shared = labels.entry(*edition).or_insert(identity.label);
+        *shared = shared.filter(|_| *shared == identity.label);
     }
     let label = |edition: &Edition| labels[edition].map(String::from);
     let version = |edition: &Edition| edition.version.map(String::from);

@@ -15,9 +15,9 @@ pub fn by_target(grid: &Grid, runs: &[Run]) -> (Vec<Option<u64>>, Vec<Vec<bool>>
     grid.cells.iter().map(|cells| on_target(&cells[grid.rivals()], runs)).unzip()
 }
 
-/// The number is the lowest of the fuzzers' medians. The shortest run would be the obvious choice,
-/// but then one early crash would leave nothing to compare. So would a fuzzer that gives up early,
-/// and it loses nothing by being judged on all its requests, since it could have made more.
+/// The number is the lowest of the fuzzers' medians. If it were the shortest run, one early crash
+/// would leave nothing to compare. A fuzzer that gives up early is left out for the same reason.
+/// That is fair to it, because it could have made more requests.
 fn on_target(cells: &[Runs], runs: &[Run]) -> (Option<u64>, Vec<bool>) {
     let median = |cell: &Runs| {
         let recorded = cell.counted.iter().flat_map(|run| &runs[*run].traffic);

@@ -10,7 +10,7 @@ use wafp_formats::Status;
 use super::Run;
 use crate::evaluation::{Evaluation, Grid};
 use crate::frames::{Frame, Group};
-use crate::stats::{self, Proportion, Search, Survival};
+use crate::stats::{self, FindTimes, Proportion, Survival};
 
 pub struct DefectHits {
     pub defect: usize,
@@ -77,7 +77,7 @@ pub fn by_target(
 ) -> Vec<Vec<DefectHits>> {
     let grid = &evaluation.grid;
     let trials = trials(evaluation, runs);
-    // Only a run that tells which answers it got could show a bare one.
+    // A bare 5xx can only be seen in a run that recorded its answers.
     let ends_of = |trials: &Frame| {
         let ends = trials.numbers("end");
         grid.matrix(trials, |cell| {
@@ -134,7 +134,7 @@ fn trials(evaluation: &Evaluation, runs: &[Run]) -> Frame {
 struct Trial<'a> {
     found: Proportion,
     /// Unknown if a find has no time.
-    times: Option<Search<'a>>,
+    times: Option<FindTimes<'a>>,
 }
 
 impl<'a> Trial<'a> {
@@ -142,13 +142,13 @@ impl<'a> Trial<'a> {
     fn new(ends: &'a [f64], finders: Vec<Option<(f64, f64)>>) -> Option<Self> {
         let found = Proportion { hits: finders.len(), runs: ends.len() };
         let timed: Option<Vec<_>> = finders.into_iter().collect();
-        (found.runs > 0).then(|| Self { found, times: timed.map(|it| Search::new(ends, it)) })
+        (found.runs > 0).then(|| Self { found, times: timed.map(|it| FindTimes::new(ends, it)) })
     }
 }
 
-/// When a run lost the time that the others had. One that ended by itself or spent its requests
-/// lost none: it would not have found the defect later either, and censoring its miss at its own
-/// end would make giving up early look like speed.
+/// The moment at which a run was cut short, if it had less time than the others. A run that ended
+/// by itself or spent its requests was not cut short, since it would not have found the defect
+/// later either. Censoring its miss at its own end would make giving up early look like speed.
 fn cut_short(run: &Run, longest_budget: f64) -> Option<f64> {
     match run.status {
         Status::TargetDied => run.duration,

@@ -1,4 +1,4 @@
-//! Reading every metric off the runs, into frames.
+//! Measured every metric off the runs, into frames.
 
 use rayon::prelude::*;
 
@@ -7,17 +7,17 @@ use crate::evaluation::{self, Measurements, Point};
 use crate::frames::Frame;
 use crate::metric::Metric;
 
-type Reader = dyn Fn(&Run) -> Option<Reading> + Sync;
+type MeasureFn = dyn Fn(&Run) -> Option<Measured> + Sync;
 
 /// A metric, and how to read it off a run.
 pub struct Definition {
     pub metric: Metric,
-    read: Box<Reader>,
+    read: Box<MeasureFn>,
 }
 
 impl Metric {
     /// `read` gives nothing where the run does not tell. Unknown is never 0.
-    pub fn read_by<T: Into<Reading>>(
+    pub fn read_by<T: Into<Measured>>(
         self,
         read: impl Fn(&Run) -> Option<T> + Sync + 'static,
     ) -> Definition {
@@ -26,13 +26,13 @@ impl Metric {
 }
 
 /// One metric in one run.
-pub struct Reading {
+pub struct Measured {
     value: f64,
     /// Empty if it is not known over time.
     curve: Vec<Point>,
 }
 
-impl Reading {
+impl Measured {
     /// The number of some finds, with a curve if each has a time.
     pub fn tally(times: impl Iterator<Item = Option<f64>>) -> Self {
         let times: Vec<Option<f64>> = times.collect();
@@ -53,19 +53,19 @@ impl Reading {
     }
 }
 
-impl From<f64> for Reading {
+impl From<f64> for Measured {
     fn from(value: f64) -> Self {
         Self { value, curve: Vec::new() }
     }
 }
 
-impl From<u64> for Reading {
+impl From<u64> for Measured {
     fn from(count: u64) -> Self {
         Self::from(count as f64)
     }
 }
 
-impl From<usize> for Reading {
+impl From<usize> for Measured {
     fn from(count: usize) -> Self {
         Self::from(count as f64)
     }
@@ -73,7 +73,7 @@ impl From<usize> for Reading {
 
 pub fn measure(runs: &[Run], definitions: Vec<Definition>) -> Measurements {
     let frames = |(id, Definition { metric, read }): (usize, &Definition)| {
-        let readings: Vec<Option<Reading>> = runs.iter().map(read).collect();
+        let readings: Vec<Option<Measured>> = runs.iter().map(read).collect();
         let values = Frame::of(&readings).number(&metric.column, |it| Some(it.as_ref()?.value));
         let values = values.finish();
         let curves =

@@ -93,12 +93,13 @@ impl Study {
             unused_rules,
         } = collector.finish(evidence);
         for (run, findings) in runs.iter_mut().zip(findings) {
-            run.learn(findings, options.exclude_crashed);
+            run.set_findings(findings, options.exclude_crashed);
         }
         remarks.extend(unused_rules.iter().map(|rule| format!("A rule has no effect: {rule}.")));
         recount(&mut services, &mut runs);
 
-        // Only now, since the builds of a target are one service and share their defects.
+        // Builds are told apart only now, since those of one target are one service and share their
+        // defects.
         let editions = Editions::new(&Vec::from_iter(folders.iter().map(|(_, it)| &it.metadata)));
         for (run, names) in runs.iter_mut().zip(editions.fuzzers.into_iter().zip(editions.targets))
         {

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, HashSet};
 use wafp_formats::{MetricValue, UserMetric};
 
 use super::Run;
-use super::measure::{Definition, Reading};
+use super::measure::{Definition, Measured};
 use crate::metric::{Better, Metric, Unit};
 use crate::words::list;
 
-/// Each has a dozen files, so a program that makes up a name for every request must not be obeyed.
+/// Each metric gets a dozen files, so there must be a limit for a program that makes up a new name
+/// for every request.
 const MOST_METRICS: usize = 100;
 
 /// Their definitions, and remarks on those that are left out. `taken` are the columns that
@@ -24,8 +25,10 @@ pub fn definitions(
     }
     // Spreadsheets, SQL and some file systems take names that differ in case for one.
     let mut taken: HashSet<String> = taken.collect();
-    let (mut definitions, mut refused, mut too_many, mut disputed) =
-        <(Vec<_>, Vec<_>, Vec<_>, Vec<_>)>::default();
+    let mut definitions = Vec::new();
+    let mut refused = Vec::new();
+    let mut too_many = Vec::new();
+    let mut disputed = Vec::new();
     for (name, recorded) in by_name {
         let metric = metric(name, &recorded);
         let columns: Vec<String> = metric.columns().map(|column| column.to_lowercase()).collect();
@@ -68,10 +71,10 @@ fn metric(name: &str, recorded: &[&UserMetric]) -> Metric {
     }
 }
 
-fn reading(recorded: &UserMetric) -> Option<Reading> {
+fn reading(recorded: &UserMetric) -> Option<Measured> {
     let last = recorded.value.last()?;
     Some(match &recorded.value {
         MetricValue::Number(_) => last.into(),
-        MetricValue::Curve(curve) => Reading::with_curve(last, curve),
+        MetricValue::Curve(curve) => Measured::with_curve(last, curve),
     })
 }

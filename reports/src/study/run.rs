@@ -114,8 +114,9 @@ impl Run {
         }
     }
 
-    /// Takes in what joining all runs has shown, and decides whether this one counts.
-    pub fn learn(&mut self, findings: RunFindings, exclude_crashed: bool) {
+    /// Stores the defects that comparing all runs has found in this one, and decides whether the
+    /// run counts.
+    pub fn set_findings(&mut self, findings: RunFindings, exclude_crashed: bool) {
         let other = |reason: &str| Some(LeftOut::Other(reason.into()));
         self.left_out = match self.status {
             Status::Crashed if exclude_crashed || !self.tested => Some(LeftOut::Crashed),
@@ -180,7 +181,8 @@ impl Run {
             .reduce(f64::max)
     }
 
-    /// Whether its count of defects is a measurement, rather than a lack of one.
+    /// Whether the run has evidence of defects at all. If it has none, its count is unknown and not
+    /// 0.
     pub fn shows_defects(&self) -> bool {
         self.findings.refusal.is_none()
             && !matches!(self.status, Status::Unreadable | Status::TargetFailed)
@@ -188,7 +190,8 @@ impl Run {
 
     /// Whether anything tells which answers it got.
     pub fn shows_answers(&self) -> bool {
-        // Having found some must not decide this, or only the runs with 0 would leave the mean.
+        // This must not depend on whether the run found any 5xx, or only the runs with 0 would be
+        // left out of the mean.
         let is_told = self.failures.is_some() || self.reports.is_some() || self.traffic.is_some();
         is_told && self.shows_defects()
     }
@@ -244,14 +247,13 @@ pub fn unreadable(folder: &RunFolder, error: &FileError) -> ProcessedRun {
         processed_files: Vec::new(),
         problems: vec![format!("{}: {}", file.display(), error.cause)],
     };
-    let (cases, reports, events, log_failures, other_errors) = Default::default();
     ProcessedRun {
         metadata,
-        cases,
-        reports,
-        events,
-        log_failures,
-        other_errors,
+        cases: Default::default(),
+        reports: Default::default(),
+        events: Default::default(),
+        log_failures: Default::default(),
+        other_errors: Default::default(),
         traffic: None,
         metrics: Default::default(),
         coverage: None,

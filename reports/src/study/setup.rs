@@ -110,7 +110,8 @@ pub fn settings(grid: &Grid, runs: &[Run]) -> Vec<Setting> {
         let version: Fact = |run| run.conditions.target_version.clone();
         settings.push(setting("Targets", title, &of_target(target), version));
     }
-    // Other editions have been kept apart, so what differs here is one build under two hashes.
+    // Different editions have been kept apart, so a difference here means that one build has two
+    // hashes.
     settings.iter_mut().for_each(|setting| setting.differs = false);
     for (target, title) in grid.target_titles.iter().enumerate() {
         settings.push(excluded(title, &of_target(target)));

@@ -51,7 +51,7 @@ impl Table {
         let narrowest_upright = self.width(Headings::Broken) * SMALLER;
         let wide = narrowest_upright > COLUMN_WIDTH;
         let available = if wide { PAGE_WIDTH } else { COLUMN_WIDTH };
-        // Smaller type is a lesser evil than headings on their side.
+        // Smaller type is easier to read than rotated headings.
         let headings = if self.width(Headings::Whole) <= available {
             Headings::Whole
         } else if narrowest_upright <= available {

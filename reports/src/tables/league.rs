@@ -79,7 +79,7 @@ fn mean(values: &[f64]) -> Option<f64> {
     (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
-/// The fuzzers are all that there are, so the deviation is the population's.
+/// The fuzzers are the whole population and not a sample, so this divides by n.
 fn z_scores(values: &[f64]) -> Vec<f64> {
     let centre = mean(values).unwrap_or(0.0);
     let squares = Vec::from_iter(values.iter().map(|value| (value - centre).powi(2)));

@@ -80,7 +80,7 @@ fn show_spread(sample: &Sample, spread: Spread, show: impl Fn(f64) -> String) ->
     Some(format!("{}{}{}", show(low), if low < 0.0 { " to " } else { "–" }, show(high)))
 }
 
-/// Being ahead only of those that crashed earns no bold.
+/// A fuzzer is not printed in bold if all the others only crashed.
 fn ranks_with_values(target: &OnTarget) -> Vec<Option<f64>> {
     target
         .ranks
@@ -90,7 +90,7 @@ fn ranks_with_values(target: &OnTarget) -> Vec<Option<f64>> {
         .collect()
 }
 
-/// Where all are equal, nobody is.
+/// If all fuzzers are equal, none is printed in bold.
 fn is_best(ranks: &[Option<f64>], fuzzer: usize) -> bool {
     let others = || ranks.iter().flatten();
     ranks[fuzzer]
@@ -141,7 +141,7 @@ pub fn with_lead(mut table: Table, comparison: &Comparison) -> Table {
     };
     table = with_column(table, "Lead", lead);
     let average = average.name();
-    // A ratio means something only where zero is nothing.
+    // A ratio makes sense only for a metric in which zero means none.
     if metric.unit == Unit::Count {
         table.method += &format!(" Lead and ratio compare the best {average} with the second.");
         with_column(table, "Ratio", ratio)

@@ -168,7 +168,7 @@ fn kaplan_meier_and_the_log_rank_test() {
         log_rank_p: Option<f64>,
     }
     for case in cases::<Case>("searches") {
-        let (a, b) = (Search::of_times(&case.a), Search::of_times(&case.b));
+        let (a, b) = (FindTimes::of_times(&case.a), FindTimes::of_times(&case.b));
         let estimate = survival(&a, case.horizon);
         assert_all_close(estimate.median, case.median_of_a);
         assert_close(estimate.restricted_mean, case.restricted_mean_of_a);

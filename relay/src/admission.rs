@@ -18,7 +18,7 @@ pub struct Counts {
 }
 
 #[derive(Debug, Default)]
-pub struct Gate {
+pub struct Admission {
     limit: AtomicU64,
     passed: AtomicU64,
     settled: AtomicU64,
@@ -27,7 +27,7 @@ pub struct Gate {
     closed: watch::Sender<bool>,
 }
 
-impl Gate {
+impl Admission {
     pub fn new(budget: Option<u64>) -> Self {
         Self {
             limit: budget.unwrap_or(u64::MAX).into(),
@@ -36,7 +36,8 @@ impl Gate {
         }
     }
 
-    /// Counts one more request if it may pass. Each that does must be settled or taken back.
+    /// Counts one more request, if it may pass. Every request that passes must later be settled or
+    /// taken back.
     pub fn admit(&self) -> bool {
         let limit = self.limit.load(SeqCst);
         let before = self.passed.fetch_update(SeqCst, SeqCst, |n| (n < limit).then_some(n + 1));
@@ -51,7 +52,7 @@ impl Gate {
         self.settled.fetch_add(1, SeqCst);
     }
 
-    /// A request turned out not to reach the target, so another may pass unless the gate has closed.
+    /// A request turned out not to reach the target, so another may pass in its place.
     pub fn take_back(&self) {
         self.passed.fetch_sub(1, SeqCst);
     }

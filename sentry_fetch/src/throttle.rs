@@ -14,12 +14,12 @@ use tokio::time::{Instant, sleep_until};
 
 /// How many requests may be under way where the server sets no lower limit.
 pub const MAX_CONCURRENCY: usize = 16;
-/// Sentry's longest window is a minute. A longer wait is somebody's wrong clock.
+/// Sentry's longest window is a minute, so a longer wait can only come from a wrong clock.
 const MAX_WAIT_SECONDS: i64 = 120;
 const ONE_DAY: Duration = Duration::from_hours(24);
 
-/// Sentry limits each endpoint apart, so each has its own gate.
-pub struct Gate {
+/// Sentry limits each endpoint apart, so each has its own throttle.
+pub struct Throttle {
     ceiling: DefaultDirectRateLimiter,
     /// Only the first in line waits for room, which keeps the order fair.
     line: Mutex<()>,
@@ -45,10 +45,10 @@ struct Window {
     ends: Instant,
 }
 
-/// Leave to make one request. It counts as under way until this is dropped.
-pub struct Pass<'a>(&'a Gate);
+/// Permission to make one request. The request counts as under way until this is dropped.
+pub struct Permit<'a>(&'a Throttle);
 
-impl Gate {
+impl Throttle {
     pub fn new(rate: f64) -> Option<Self> {
         // governor counts in 64 bits of nanoseconds, and panics beyond them.
         let period = Duration::try_from_secs_f64(1.0 / rate).ok().filter(|it| *it <= ONE_DAY)?;
@@ -69,7 +69,7 @@ impl Gate {
         self.state.borrow().concurrency.unwrap_or(1)
     }
 
-    pub async fn enter(&self) -> Pass<'_> {
+    pub async fn enter(&self) -> Permit<'_> {
         let _first = self.line.lock().await;
         loop {
             while self.state.borrow().under_way >= self.concurrency() {
@@ -78,21 +78,21 @@ impl Gate {
             self.ceiling.until_ready().await;
             let admission = self.state.borrow_mut().admit(Instant::now());
             match admission {
-                Ok(()) => return Pass(self),
+                Ok(()) => return Permit(self),
                 Err(later) => sleep_until(later).await,
             }
         }
     }
 }
 
-impl Pass<'_> {
+impl Permit<'_> {
     pub fn learn(&self, status: StatusCode, headers: &HeaderMap) {
         self.0.state.borrow_mut().learn(status, headers, Instant::now());
         self.0.changed.notify_one();
     }
 }
 
-impl Drop for Pass<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.0.state.borrow_mut().under_way -= 1;
         self.0.changed.notify_one();

@@ -11,7 +11,7 @@ use crate::frames::Frame;
 const LONGEST_RUN: f64 = 1e9;
 
 /// The rows of each run, with the runs in the order of the file.
-pub struct Trials {
+pub struct RowsByRun {
     /// Each in order of time, and no two with the same time.
     pub rows: Vec<Vec<usize>>,
     /// By row, if the table has rows for several times of a run.
@@ -34,7 +34,7 @@ impl Rows<'_> {
         parts.clone().any(|part| !part.is_empty()).then(|| parts.collect())
     }
 
-    pub fn trials(&self) -> Result<Trials, String> {
+    pub fn by_run(&self) -> Result<RowsByRun, String> {
         self.check_rows_without_id()?;
         let mut first_rows = HashMap::new();
         let first_row_of_run = |row: usize| match self.id(row) {
@@ -49,7 +49,7 @@ impl Rows<'_> {
             groups.all().iter().map(|run| run.rows().collect()).collect();
 
         let Some(repeated) = rows.iter().find(|rows| rows.len() > 1) else {
-            return Ok(Trials { rows, times: None });
+            return Ok(RowsByRun { rows, times: None });
         };
         let Some(time) = self.fields.layout.time else {
             return Err(self.repeated(repeated[0], repeated[1], "and no column tells the time"));
@@ -70,7 +70,7 @@ impl Rows<'_> {
             rows.dedup_by(|a, b| times[*a] == times[*b]);
         }
         let has_curves = rows.iter().any(|rows| rows.len() > 1);
-        Ok(Trials { rows, times: has_curves.then_some(times) })
+        Ok(RowsByRun { rows, times: has_curves.then_some(times) })
     }
 
     fn times(&self, column: usize) -> Result<Vec<f64>, String> {
