@@ -141,6 +141,7 @@ fn a_defect_that_needs_earlier_requests_reproduces_with_other_ids() {
 #[test]
 fn a_fix_is_named_then_accepted_and_its_return_is_named_too() {
     let (root, fixed) = (recorded_suite(), Shop::start(0, true));
+    assert_eq!(against(&Shop::start(0, false), &root, "update", &[]).0, 0);
     let file = label_file(&root);
     let edited = fs::read_to_string(&file).unwrap().replace("expect = 500", "expect = 500 # mine");
     fs::write(&file, &edited).unwrap();
@@ -149,7 +150,7 @@ fn a_fix_is_named_then_accepted_and_its_return_is_named_too() {
     assert!(code == 1 && text.contains("GET /items/2/label: expected 500, got 404"), "{text}");
     assert!(!text.contains("/files"), "{text}");
     let junit = fs::read_to_string(root.path().join("out/junit.xml")).unwrap();
-    assert!(junit.contains(r#"tests="2" failures="1" errors="0""#), "{junit}");
+    assert!(junit.contains(r#"errors="0" failures="1""#), "{junit}");
 
     let (code, text) = against(&fixed, &root, "update", &[]);
     assert!(code == 0 && text.matches("no longer reproduces").count() == 1, "{text}");
@@ -245,20 +246,67 @@ fn a_case_from_a_log_alone_says_what_it_lacks() {
     let root = tempfile::tempdir().unwrap();
     let target = raw_run(root.path()).join("target");
     fs::create_dir(&target).unwrap();
-    let log = r#"::1 - - [x] "POST /items HTTP/1.1" 201 9
-::1 - - [x] "DELETE /items/4 HTTP/1.1" 204 0
-[2027-01-02 08:40:05,727] ERROR in app: Exception on /items/4/label [GET]
+    let log = r#"[2027-01-02 08:40:05,727] ERROR in app: Exception on /items/4/label [GET]
 Traceback (most recent call last):
   File "/app/shop.py", line 9, in label
     return item["name"]
 TypeError: 'NoneType' object is not subscriptable
-::1 - - [x] "GET /items/4/label HTTP/1.1" 500 265
 "#;
     fs::write(target.join("stdout.txt"), log).unwrap();
     let (code, text) = regress(&root, &CREATE, "");
-    assert!(code == 0 && text.contains("may not reproduce"), "{text}");
+    assert!(
+        code == 0 && text.contains("may not reproduce: a part of its request is unknown"),
+        "{text}"
+    );
     let file = fs::read_to_string(label_file(&root)).unwrap();
-    assert!(file.contains("doubt = ") && file.contains(r#"method = "DELETE""#), "{file}");
+    assert!(file.contains(r#"target = "/items/4/label""#), "{file}");
+}
+
+#[test]
+fn a_case_that_was_never_seen_to_reproduce_is_never_called_fixed() {
+    let (code, text) = against(&Shop::start(0, true), &recorded_suite(), "update", &[]);
+    assert!(code == 0 && !text.contains("no longer"), "{text}");
+    assert!(text.contains("its requests were never seen to reproduce it"), "{text}");
+}
+
+#[test]
+fn processed_runs_give_the_same_suite() {
+    let root = recorded_suite();
+    let mut post = Command::new(env!("CARGO_BIN_EXE_wafp-post"));
+    assert!(
+        post.args(["artifacts", "processed"]).current_dir(&root).output().unwrap().status.success()
+    );
+    assert_eq!(regress(&root, &["create", "twin", "--from", "processed", "-t", "shop"], "").0, 0);
+    let files = |suite: &str| {
+        let paths = fs::read_dir(root.path().join(suite)).unwrap().map(|it| it.unwrap().path());
+        HashSet::<String>::from_iter(paths.map(|path| fs::read_to_string(path).unwrap()))
+    };
+    assert_eq!((files("twin").len(), files("twin")), (3, files("suite")));
+}
+
+#[test]
+fn a_suite_of_format_1_follows_its_ids_and_is_upgraded_by_an_update() {
+    let (root, shop) = (tempfile::tempdir().unwrap(), Shop::start(40, false));
+    fs::create_dir(root.path().join("suite")).unwrap();
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/format-1/suite");
+    for file in fs::read_dir(stored).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), root.path().join("suite").join(file.file_name())).unwrap();
+    }
+    assert_eq!(
+        against(&shop, &root, "run", &[]),
+        (0, "2 cases as expected, 0 not, 0 skipped\n".into())
+    );
+    assert_eq!(
+        shop.request_lines.lock().unwrap().last().unwrap(),
+        b"GET /items/41/label HTTP/1.1\r"
+    );
+    assert!(against(&shop, &root, "update", &[]).1.contains("2 of 2 defects reproduce"));
+    assert!(
+        fs::read_to_string(root.path().join("suite/suite.toml")).unwrap().starts_with("format = 2")
+    );
+    assert!(
+        against(&Shop::start(0, true), &root, "update", &[]).1.contains("no longer reproduces")
+    );
 }
 
 #[test]
@@ -290,7 +338,8 @@ fn a_failure_late_in_a_long_run_does_not_pass_for_one_that_needs_no_setup() {
     fs::write(run.join("traffic.jsonl"), traffic).unwrap();
     assert_eq!(regress(&root, &CREATE, "").0, 0);
     let file = fs::read_to_string(label_file(&root)).unwrap();
-    assert_eq!(file.matches(r#"method = "DELETE""#).count(), 3, "{file}");
+    let counts = ["[[case]]", r#"method = "DELETE""#].map(|part| file.matches(part).count());
+    assert_eq!(counts, [1, 1], "{file}");
 }
 
 #[test]

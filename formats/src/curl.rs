@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use crate::Request;
 
+/// Where a printed command sends its request. A target's real address is gone with its run.
+pub const EXAMPLE_URL: &str = "http://127.0.0.1:8080";
 /// Above this size some versions of curl add `Expect: 100-continue`.
 const EXPECT_THRESHOLD: usize = 1024;
 

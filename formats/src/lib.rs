@@ -38,7 +38,7 @@ mod yaml;
 
 pub use case::{Case, ErrorKind, Failure, Report, SkipKind, Verdict};
 pub use coverage::{Coverage, CoverageCounts, FileCoverage, Point, Reach, Tally};
-pub use curl::shell_word;
+pub use curl::{EXAMPLE_URL, shell_word};
 pub use error::{AtPath, FileError};
 pub use event::{Escape, Event, EventSummary, Level, LoggedError, OtherErrors};
 pub use exchange::{Exchange, ExchangeError, ResponseStart};

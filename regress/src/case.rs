@@ -2,18 +2,13 @@
 
 use std::fmt;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
-use wafp_formats::{MASK, Request, path_of};
+use wafp_formats::{Name, mask_message};
 
-/// Headers that tie a request to the run that made it.
-const TRACING_HEADERS: [&str; 5] = [
-    "baggage",
-    "sentry-trace",
-    "traceparent",
-    "x-restler-sequence-id",
-    "x-schemathesis-testcaseid",
-];
+use crate::values::{USUAL_PLACE, check_name};
+use crate::{Step, Values, placeholder};
+
+const SEEN_BODY_BYTES: usize = 400;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +21,12 @@ pub struct Defect {
     pub title: String,
     #[serde(default)]
     pub location: String,
+    /// The variant of the service that shows it, if that is not the suite's target.
+    pub target: Option<Name>,
+    /// Whether `wafp confirm` saw its first case show this very defect on a fresh target.
+    pub confirmed: Option<bool>,
+    /// Why it is not confirmed.
+    pub why: Option<String>,
     #[serde(default, rename = "case")]
     pub cases: Vec<Case>,
 }
@@ -37,6 +38,28 @@ impl Defect {
             case.id = format!("{id}-{number}");
         }
         Self { id: id.into(), ..self }
+    }
+
+    pub fn confirmed_case(&self) -> Option<&Case> {
+        self.cases.first().filter(|_| self.confirmed == Some(true))
+    }
+
+    /// What `wafp confirm` has made of it, in words.
+    pub fn confirmation(&self) -> String {
+        let Some(case) = self.confirmed_case() else {
+            return format!(
+                "not confirmed, since {}",
+                self.why.as_deref().unwrap_or("it was not tried")
+            );
+        };
+        let requests = match case.steps().count() {
+            1 => "one request".into(),
+            count => format!("{count} requests"),
+        };
+        match &case.sometimes {
+            None => format!("confirmed with {requests}"),
+            Some(share) => format!("confirmed with {requests}, but only sometimes ({share} tries)"),
+        }
     }
 }
 
@@ -56,9 +79,22 @@ pub struct Case {
     pub seen_body: Option<String>,
     /// Without it, any answer will do that is not a failure.
     pub expect: Option<Status>,
+    /// For a crash that the answer does not show: whether the service is expected to report it.
+    pub expect_crash: Option<bool>,
+    /// A replay was seen to show the defect. Only then can another replay show that it is fixed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reproduced: bool,
+    /// How often the request showed the defect, such as `3 of 10`, if it does not always do so.
+    pub sometimes: Option<String>,
+    /// The steps have all their headers, so those of the target only fill in the masked ones.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exact_headers: bool,
     /// The setup is known not to work, so the expected answer may show nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub setup_fails: bool,
+    /// What each placeholder stood for in the run. It still does where a replay gives no value.
+    #[serde(default, skip_serializing_if = "Values::is_empty")]
+    pub values: Values,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub setup: Vec<Step>,
     pub request: Step,
@@ -75,7 +111,54 @@ impl Case {
             })?,
         };
         case.skip = None;
+        case.upgrade();
         case.check().map(|()| case)
+    }
+
+    /// Turns the `creates` of format 1 into values. There, a step named the path of the resource
+    /// that it creates, and later targets began with that path.
+    pub fn upgrade(&mut self) {
+        // The last comes first, since an inner resource's path has the id of the outer one.
+        for at in (0..self.setup.len()).rev() {
+            let Some(resource) = self.setup[at].creates.take() else { continue };
+            let (collection, id) = resource.rsplit_once('/').unwrap_or_default();
+            let name = format!("id{}", at + 1);
+            let place = self.setup[at].id_at.take().unwrap_or(USUAL_PLACE.into());
+            for step in self.setup[at + 1..].iter_mut().chain([&mut self.request]) {
+                let rest = step.target.strip_prefix(&resource);
+                if let Some(rest) = rest.filter(|it| it.is_empty() || it.starts_with(['/', '?'])) {
+                    step.set_target(format!("{collection}/{}{rest}", placeholder(&name)));
+                }
+            }
+            self.setup[at].keep.insert(name.clone(), place);
+            self.values.insert(name, id.into());
+        }
+    }
+
+    /// Makes this the answer that shows the defect, and the one to expect.
+    pub fn set_seen(&mut self, status: Status, body: &str) {
+        let body = mask_message(body);
+        let start = &body[..body.floor_char_boundary(SEEN_BODY_BYTES)];
+        (self.seen, self.expect) = (Some(status), Some(status));
+        self.seen_body = (!start.is_empty()).then(|| start.into());
+    }
+
+    /// The status and the start of the body.
+    pub fn seen_answer(&self) -> String {
+        let status = self.seen.map(|status| status.to_string());
+        Vec::from_iter(status.into_iter().chain(self.seen_body.clone()))
+            .join("\n")
+            .trim_end()
+            .into()
+    }
+
+    /// Drops the values that no step uses any more.
+    pub fn drop_unused_values(&mut self) {
+        let is_unused = |name: &&String| !self.steps().any(|step| step.uses(name));
+        for name in Vec::from_iter(self.values.keys().filter(is_unused).cloned()) {
+            self.values.remove(&name);
+            self.setup.iter_mut().for_each(|step| drop(step.keep.remove(&name)));
+        }
     }
 
     pub fn to_toml(&self) -> String {
@@ -92,23 +175,13 @@ impl Case {
 
     /// Refuses what an edit has left unsendable.
     pub(crate) fn check(&self) -> Result<(), String> {
-        for step in self.steps() {
-            if let Some(header) = step.headers.iter().find(|header| !header.contains(':')) {
-                return Err(format!("the header {header:?} is not `Name: value`"));
-            }
-            if step.body.is_some() && step.body_base64.is_some() {
-                return Err("a request has both body and body_base64".into());
-            }
-            for encoded in step.body_base64.iter().chain(&step.head_base64) {
-                BASE64_STANDARD.decode(encoded).map_err(|error| format!("bad base64: {error}"))?;
-            }
-        }
-        Ok(())
+        self.values.keys().try_for_each(|name| check_name(name))?;
+        self.steps().try_for_each(Step::check)
     }
 }
 
 /// An HTTP status, or 0 for a connection that ended or timed out without one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Status(pub u16);
 
@@ -140,110 +213,6 @@ impl fmt::Display for Status {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Step {
-    pub method: String,
-    /// The path and query, which are sent as they stand.
-    pub target: String,
-    /// Each is `Name: value`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub headers: Vec<String>,
-    pub body: Option<String>,
-    pub body_base64: Option<String>,
-    /// Is sent in place of the method, target and headers, which cannot spell its bytes.
-    pub head_base64: Option<String>,
-    /// In later steps, this path stands for whatever this step creates.
-    pub creates: Option<String>,
-    /// A JSON pointer to the new id in the answer, if it is not in a usual place.
-    pub id_at: Option<String>,
-}
-
-impl Step {
-    pub(crate) fn new(request: &Request) -> Self {
-        let is_noise = |name: &str, value: &str| {
-            TRACING_HEADERS.iter().any(|tracing| name.eq_ignore_ascii_case(tracing))
-                // What HTTP clients add by themselves would make answers unreadable.
-                || name.eq_ignore_ascii_case("accept-encoding") && value.starts_with("gzip")
-        };
-        let headers = request.portable_headers().filter(|(name, value)| !is_noise(name, value));
-        Self {
-            method: request.method.to_string(),
-            target: request.target.clone(),
-            headers: headers.map(|(name, value)| format!("{name}: {value}")).collect(),
-            body: request.body.clone(),
-            body_base64: request.body_base64.clone(),
-            ..Self::default()
-        }
-    }
-
-    pub fn path(&self) -> &str {
-        path_of(&self.target)
-    }
-
-    pub fn to_request(&self) -> Request {
-        let headers = self.headers.iter().filter_map(|header| header.split_once(':'));
-        Request {
-            method: self.method.as_str().into(),
-            target: self.target.clone(),
-            headers: headers
-                .map(|(name, value)| (name.into(), value.trim_start().into()))
-                .collect(),
-            body: self.body.clone(),
-            body_base64: self.body_base64.clone(),
-            truncated: false,
-        }
-    }
-
-    /// The names of the headers whose value was taken out.
-    pub(crate) fn masked_headers(&self) -> impl Iterator<Item = &str> {
-        let headers = self.headers.iter().filter_map(|header| header.split_once(':'));
-        headers.filter(|(_, value)| value.trim() == MASK).map(|(name, _)| name)
-    }
-
-    /// Whether a credential was taken out of a place that `-H` cannot fill.
-    pub(crate) fn lacks_credential(&self) -> bool {
-        let body = self.to_request().body_bytes().into_owned();
-        [&*self.target, &String::from_utf8_lossy(&body)].iter().any(|text| text.contains(MASK))
-            || self.target.contains("%5BFiltered%5D")
-    }
-
-    fn from_http(input: &[u8]) -> Option<Self> {
-        let mut lines = input.split_inclusive(|&byte| byte == b'\n');
-        let mut head_length = 0;
-        let head: Vec<_> = (lines.by_ref().inspect(|line| head_length += line.len()))
-            .map(|line| String::from_utf8_lossy(line.trim_ascii_end()).into_owned())
-            .take_while(|line| !line.is_empty())
-            .collect();
-        let (method, rest) = head.first()?.split_once(' ')?;
-        if !method.bytes().all(|byte| byte.is_ascii_alphabetic()) || !rest.starts_with(['/', '*']) {
-            return None;
-        }
-        let (head_bytes, body) = input.split_at(head_length);
-        let text = str::from_utf8(body).ok();
-        Some(Self {
-            method: method.into(),
-            target: rest.rsplit_once(" HTTP/").map_or(rest, |(target, _)| target).into(),
-            headers: head[1..].to_vec(),
-            body: text.filter(|text| !text.is_empty()).map(Into::into),
-            body_base64: text.is_none().then(|| BASE64_STANDARD.encode(body)),
-            head_base64: str::from_utf8(head_bytes)
-                .err()
-                .map(|_| BASE64_STANDARD.encode(head_bytes)),
-            ..Self::default()
-        })
-    }
-}
-
-/// The method and the target, cut to fit a line.
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shown = &self.target[..self.target.floor_char_boundary(120)];
-        let more = if shown.len() < self.target.len() { "…" } else { "" };
-        f.write_str(&format!("{} {shown}{more}", self.method).replace(char::is_control, "\u{fffd}"))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -256,5 +225,23 @@ mod tests {
         assert_eq!(Case::parse(case.to_toml().as_bytes()).unwrap(), case);
         assert!(case.accepts(Status(404)) && !case.accepts(Status(500)));
         assert!(Case::parse(b"expcet = 200").unwrap_err().contains("expcet"));
+    }
+
+    #[test]
+    fn nested_resources_of_format_1_become_values() {
+        let case = b"setup = [
+            { method = 'POST', target = '/a', creates = '/a/1' },
+            { method = 'POST', target = '/a/1/b', creates = '/a/1/b/2', id_at = '/number' },
+            { method = 'PUT', target = '/a/10' },
+        ]
+        request = { method = 'GET', target = '/a/1/b/2?c' }";
+        let case = Case::parse(case).unwrap();
+        let targets = Vec::from_iter(case.steps().map(|step| step.target.as_str()));
+        assert_eq!(targets, ["/a", "/a/{{id1}}/b", "/a/10", "/a/{{id1}}/b/{{id2}}?c"]);
+        assert_eq!(
+            (&*case.setup[0].keep["id1"], &*case.setup[1].keep["id2"]),
+            ("usual", "/number")
+        );
+        assert_eq!(case.request.filled(&case.values).target, "/a/1/b/2?c");
     }
 }

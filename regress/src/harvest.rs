@@ -1,165 +1,110 @@
-//! Chooses each defect's cases from the runs of one service.
+//! Finds the defects in the runs of one service, and the requests that showed each.
 
-use rayon::prelude::*;
-use wafp_dedupe::{Collector, Occurrence, Rules};
-use wafp_formats::{FileError, RunFolder, read_each};
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::index::Index;
-use crate::setup::{Creators, Setup};
-use crate::sighting::{Origin, Run, Sighting};
-use crate::{Case, Defect, Status, Step};
+use wafp_dedupe::{Collector, Findings, Occurrence, Rules, Source};
+use wafp_formats::{FileError, ProcessedRun, RunFolder, read_each};
 
-const MAX_CASES: usize = 3;
-/// Working out a setup reads a run's history, so of a defect's requests in one run only this many
-/// of the smallest are looked at, and as many of the others.
-const CANDIDATES_PER_RUN: usize = 24;
-const AMPLE_BYTES: usize = 64;
-const SEEN_BODY_BYTES: usize = 200;
+use crate::{Defect, Sighting, sighting};
 
-#[derive(Debug, Default)]
+/// A history can be large, so each defect's requests are taken from only this many runs.
+const RUNS_PER_DEFECT: usize = 8;
+
 pub struct Harvest {
-    /// A defect has no cases if no request that caused it was recorded.
-    pub defects: Vec<Defect>,
+    pub defects: Vec<Sighted>,
     /// Runs whose defects may be missing.
     pub unreadable: Vec<FileError>,
+    /// Knows all that the runs show, so it gives the same ids to the defects of a replay.
+    pub collector: Collector,
 }
 
-/// The defects of raw or processed runs. `on_run` is called, from any thread, as each is read.
-pub fn harvest(folders: &[RunFolder], rules: Rules, on_run: impl Fn() + Sync) -> Harvest {
+pub struct Sighted {
+    /// It has no cases yet.
+    pub defect: Defect,
+    /// It is a 5xx that no error accounts for.
+    pub is_bare: bool,
+    /// The most exact first, and then the earliest. Empty if no request that caused it was recorded.
+    pub sightings: Vec<Sighting>,
+}
+
+type Read<'a> = &'a (dyn Fn(&RunFolder) -> Result<ProcessedRun, FileError> + Sync);
+
+/// `read` is called from any thread: once for each run, and again for those that give sightings.
+pub fn harvest(folders: &[RunFolder], read: Read, rules: Rules) -> Harvest {
     let collector = Collector::new(rules);
-    let read = |folder: &RunFolder| {
-        on_run();
-        let processed = wafp_ingest::open_run(folder)?;
-        let metadata = &processed.metadata;
-        let is_unreadable = metadata.status() == wafp_formats::Status::Unreadable;
-        let cause = is_unreadable.then(|| metadata.problems.first().cloned().unwrap_or_default());
+    let collect = |folder| {
+        let run = read(folder)?;
+        let is_unreadable = run.metadata.status() == wafp_formats::Status::Unreadable;
+        let cause =
+            is_unreadable.then(|| run.metadata.problems.first().cloned().unwrap_or_default());
         let damage = cause.map(|cause| FileError::new(&folder.path, cause));
-        let run = Run::new(folder, &processed);
-        Ok((collector.add(&run.name, &processed), run, damage))
+        Ok((folder, collector.add(&name(folder), &run), damage))
     };
-    let results = read_each(folders, |folder| folder, read);
-    let (mut evidence, mut runs, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
-    for result in results {
+    let (mut runs, mut evidence, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
+    for result in read_each(folders, |folder| folder, collect) {
         match result {
-            Ok((found, run, damage)) => {
-                unreadable.extend(damage);
+            Ok((folder, found, damage)) => {
+                runs.push(folder);
                 evidence.push(found);
-                runs.push(run);
+                unreadable.extend(damage);
             }
             Err(error) => unreadable.push(error),
         }
     }
+    let service = folders.first().map_or("", |folder| folder.metadata.target.base());
+    let knowing = collector.copy_for(service);
     let findings = collector.finish(evidence);
 
-    let creators = Creators::new(&runs);
-    let of_each_run: Vec<_> = (runs.par_iter().zip(&findings.runs))
-        .map(|(run, found)| candidates(run, &found.occurrences, &findings.defects, &creators))
-        .collect();
-    let mut of_each_defect = vec![Vec::new(); findings.defects.len()];
-    for (defect, origin, case) in of_each_run.into_iter().flatten() {
-        of_each_defect[defect].push((origin, case));
-    }
-    let defects = findings.defects.into_iter().zip(of_each_defect).map(|(defect, candidates)| {
-        let kept = Defect {
-            id: String::new(),
-            lasting_id: Some(defect.lasting_id.to_string()),
-            title: defect.title,
-            location: defect.location,
-            cases: choose(candidates),
-        };
-        kept.with_id(&defect.id)
-    });
-    Harvest { defects: defects.collect(), unreadable }
-}
-
-/// The cases that one run offers, each with the index of its defect.
-fn candidates(
-    run: &Run,
-    occurrences: &[Occurrence],
-    defects: &[wafp_dedupe::Defect],
-    creators: &Creators,
-) -> Vec<(usize, Origin, Case)> {
-    let mut owned: Vec<_> = run.attribute(occurrences, defects).collect();
-    owned.sort_by_key(|(defect, it)| (*defect, !it.whole, it.origin, size(&it.step)));
-    let looked_at = owned.chunk_by(|a, b| a.0 == b.0).flat_map(|of_defect| {
-        let (first, rest) = of_defect.split_at(of_defect.len().min(CANDIDATES_PER_RUN));
-        first.iter().chain(rest.iter().step_by(rest.len() / CANDIDATES_PER_RUN + 1))
-    });
-    let writes = Index::new(&run.history.writes);
-    let case = |sighting| case(run, sighting, creators.setup(run, &writes, sighting));
-    looked_at.map(|&(defect, sighting)| (defect, sighting.origin, case(sighting))).collect()
-}
-
-fn case(run: &Run, sighting: &Sighting, setup: Setup) -> Case {
-    let doubt = if !sighting.whole {
-        Some("its body is unknown or was cut")
-    } else if setup.steps.iter().chain([&sighting.step]).any(Step::lacks_credential) {
-        Some("a credential in a query or body is masked as [Filtered]")
-    } else if sighting.status.is_none() {
-        Some("nothing recorded its answer, so 500 is assumed")
-    } else {
-        None
+    let mut sightings = vec![Vec::new(); findings.defects.len()];
+    let chosen = Vec::from_iter(choose_runs(&findings));
+    let sight = |(run, defects): &(usize, BTreeSet<usize>)| {
+        let (folder, occurrences) = (runs[*run], &findings.runs[*run].occurrences);
+        let mut found = sighting::of_run(&name(folder), &read(folder)?, occurrences);
+        found.retain(|(defect, _)| defects.contains(defect));
+        Ok(found)
     };
-    let record = match sighting.origin {
-        Origin::Traffic => "recorded traffic",
-        Origin::Fuzzer => "the fuzzer's report",
-        Origin::Event => "an event",
-        Origin::AccessLog => "the access log",
-    };
-    let seen = Some(sighting.status.unwrap_or(Status(500)));
-    let body = sighting.body.as_deref().filter(|body| !body.is_empty());
-    Case {
-        id: String::new(),
-        from: Some(format!("{}, {record}", run.name)),
-        doubt: setup.doubt.or(doubt).map(Into::into),
-        skip: None,
-        seen,
-        seen_body: body.map(|body| body[..body.floor_char_boundary(SEEN_BODY_BYTES)].into()),
-        expect: seen,
-        setup_fails: false,
-        setup: setup.steps,
-        request: sighting.step.clone(),
-    }
-}
-
-/// A few small cases, on different routes if there are several. A doubtful one is a last resort.
-fn choose(mut candidates: Vec<(Origin, Case)>) -> Vec<Case> {
-    if candidates.iter().any(|(_, case)| case.doubt.is_none()) {
-        candidates.retain(|(_, case)| case.doubt.is_none());
-    }
-    let total = |case: &Case| case.steps().map(size).sum::<usize>();
-    candidates.sort_by_cached_key(|(origin, case)| (*origin, total(case)));
-    let smallest = candidates.iter().map(|(_, case)| total(case)).min().unwrap_or(0);
-    let cases = candidates.iter().map(|(_, case)| case);
-    // The smallest may lie on a threshold that another machine or build has elsewhere.
-    let ample = (cases.clone().filter(|case| total(case) <= smallest + AMPLE_BYTES))
-        .max_by_key(|case| size(&case.request));
-    let mut chosen: Vec<Case> = Vec::new();
-    let mut consider = |case: &Case, is_alike: fn(&Step, &Step) -> bool| {
-        let is_new = || !chosen.iter().any(|other| is_alike(&other.request, &case.request));
-        if chosen.len() < MAX_CASES && is_new() {
-            chosen.push(case.clone());
+    for result in read_each(&chosen, |(run, _)| runs[*run], sight) {
+        match result {
+            Ok(found) => found.into_iter().for_each(|(defect, it)| sightings[defect].push(it)),
+            Err(error) => unreadable.push(error),
         }
+    }
+    let sighted = |(found, mut sightings): (wafp_dedupe::Defect, Vec<Sighting>)| {
+        sightings.sort_by_key(|it| (!it.is_whole, it.origin, it.at));
+        let defect = Defect {
+            id: found.id.to_string(),
+            lasting_id: Some(found.lasting_id.to_string()),
+            title: found.title,
+            location: found.location,
+            ..Defect::default()
+        };
+        Sighted { defect, is_bare: found.source == Source::Response, sightings }
     };
-    cases.clone().for_each(|case| consider(case, same_route));
-    ample.into_iter().chain(cases).for_each(|case| consider(case, same_input));
+    let defects = findings.defects.into_iter().zip(sightings).map(sighted).collect();
+    Harvest { defects, unreadable, collector: knowing }
+}
+
+fn name(folder: &RunFolder) -> String {
+    folder.name.display().to_string()
+}
+
+/// For each run that is worth a second reading, the defects to look for in it.
+fn choose_runs(findings: &Findings) -> BTreeMap<usize, BTreeSet<usize>> {
+    // The earlier a run shows a defect, the fewer requests can be its setup.
+    let lateness = |occurrence: &Occurrence| occurrence.request.unwrap_or(u64::MAX);
+    let mut firsts = vec![BTreeMap::<usize, u64>::new(); findings.defects.len()];
+    for (run, found) in findings.runs.iter().enumerate() {
+        for occurrence in &found.occurrences {
+            let first = firsts[occurrence.defect].entry(run).or_insert(u64::MAX);
+            *first = lateness(occurrence).min(*first);
+        }
+    }
+    let mut chosen = BTreeMap::<usize, BTreeSet<usize>>::new();
+    for (defect, firsts) in firsts.into_iter().enumerate() {
+        let earliest = BTreeSet::from_iter(firsts.into_iter().map(|(run, first)| (first, run)));
+        for (_, run) in earliest.into_iter().take(RUNS_PER_DEFECT) {
+            chosen.entry(run).or_default().insert(defect);
+        }
+    }
     chosen
-}
-
-/// Without templates at hand: the same method, and paths that differ in one segment at most.
-fn same_route(a: &Step, b: &Step) -> bool {
-    let [a_path, b_path] = [a, b].map(|step| step.path().split('/').collect::<Vec<_>>());
-    a.method == b.method
-        && a_path.len() == b_path.len()
-        && a_path.get(1) == b_path.get(1)
-        && a_path.iter().zip(&b_path).filter(|(a, b)| a != b).count() <= 1
-}
-
-fn same_input(a: &Step, b: &Step) -> bool {
-    (&a.method, &a.target, &a.body, &a.body_base64)
-        == (&b.method, &b.target, &b.body, &b.body_base64)
-}
-
-fn size(step: &Step) -> usize {
-    step.target.len() + step.body.iter().chain(&step.body_base64).map(String::len).sum::<usize>()
 }

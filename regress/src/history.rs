@@ -1,135 +1,230 @@
-//! What a run did to its target, in order: the writes that were accepted, and the failures.
+//! The requests of one run that may have set up a failure, and the cases that can be made of them.
+//!
+//! A request is named by its place in the history.
 
-use std::collections::HashSet;
-use std::ops::Range;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
 
-use wafp_formats::{ExchangeError, Files, KeptRequest, Recorded, Request, layout, path_of};
+use wafp_formats::{Name, ResponseStart};
 
-use crate::access_log::{self, AccessLine};
-use crate::ids::{self, Id};
-use crate::{Status, Step};
+use crate::links::{Link, Linker, Part, Value};
+use crate::{Case, Step, Values, placeholder};
 
-#[derive(Default)]
+/// A guess goes back no further than this many writes.
+const LIKELY_WRITES: usize = 8;
+
 pub struct History {
-    pub writes: Vec<Write>,
-    pub failures: Vec<Failure>,
-    /// Paths that were read with success, and so existed at some time.
-    pub read: HashSet<String>,
-    pub is_recorded: bool,
+    pub run: String,
+    pub target: Name,
+    entries: Vec<Entry>,
+    values: Vec<Value>,
 }
 
-#[derive(Clone)]
-pub struct Write {
+/// A request as a run has it.
+pub struct Past<'a> {
     pub step: Step,
-    /// An access log has no bodies, and a record cuts long ones.
-    pub whole: bool,
-    /// What its answer may call the thing that it created.
-    pub ids: Vec<Id>,
+    pub is_accepted: bool,
+    pub answer: Option<&'a ResponseStart>,
 }
 
-pub struct Failure {
-    pub step: Step,
-    pub whole: bool,
-    pub status: Status,
-    pub body: Option<String>,
-    /// When it began and ended, in seconds into the run.
-    pub span: Option<(f64, f64)>,
-    /// The places of the writes that led up to it with none missing between them.
-    pub past: Range<usize>,
-}
-
-impl Write {
-    pub fn new(request: &Request) -> Self {
-        Self { step: Step::new(request), whole: !request.truncated, ids: Vec::new() }
-    }
+struct Entry {
+    step: Step,
+    is_accepted: bool,
+    links: Vec<Link>,
 }
 
 impl History {
-    pub fn from_traffic(recorded: &Recorded) -> Self {
-        let step = |kept: &KeptRequest| Step {
-            head_base64: kept.head_base64.clone(),
-            ..Step::new(&kept.request)
-        };
-        let write = |kept: &KeptRequest| Write {
-            step: step(kept),
-            whole: !kept.request.truncated,
-            ids: match &kept.response {
-                Some(answer) if kept.request.method == "POST" => ids::possible(answer),
-                _ => Vec::new(),
-            },
-        };
-        let failure = |kept: &KeptRequest| Failure {
-            step: step(kept),
-            whole: !kept.request.truncated,
-            status: kept.status.into(),
-            body: kept.response.as_ref().map(|response| response.body.clone()),
-            span: Some((kept.time, kept.time + kept.latency)),
-            past: past(recorded, kept),
-        };
-        let is_targets_doing = |kept: &&KeptRequest| {
-            kept.status.is_some()
-                || matches!(kept.error, Some(ExchangeError::Closed | ExchangeError::Reset))
-        };
-        Self {
-            writes: recorded.writes.iter().map(write).collect(),
-            failures: recorded.failures.iter().filter(is_targets_doing).map(failure).collect(),
-            read: HashSet::new(),
-            is_recorded: true,
+    pub(crate) fn new(run: &str, target: &Name, prepared: &Values, past: Vec<Past>) -> Self {
+        let (mut linker, mut entries) = (Linker::new(prepared), Vec::new());
+        for Past { step, is_accepted, answer } in past {
+            let links = linker.links_of(&step);
+            if is_accepted {
+                linker.learn(entries.len(), &step, answer);
+            }
+            entries.push(Entry { step, is_accepted, links });
         }
+        Self { run: run.into(), target: target.clone(), entries, values: linker.values }
     }
 
-    /// For a run whose traffic was not recorded.
-    pub fn from_access_log(files: &Files, run: &Path) -> Self {
-        let mut history = Self::default();
-        let take = |line: AccessLine| {
-            if line.method == "GET" && !line.status.is_failure() {
-                history.read.insert(path_of(line.target).to_owned());
-                return;
-            }
-            let request = Request::new(line.method, line.target, None::<(&str, &str)>, b"");
-            let is_safe = matches!(line.method, "GET" | "HEAD" | "OPTIONS" | "TRACE");
-            let whole = !request.truncated && (is_safe || line.method == "DELETE");
-            let (step, status) = (Step::new(&request), line.status);
-            if status.is_failure() {
-                let past = 0..history.writes.len();
-                let failure = Failure { step, whole, status, body: None, span: None, past };
-                history.failures.push(failure);
-            } else if !is_safe {
-                history.writes.push(Write { step, whole, ids: Vec::new() });
-            }
+    pub fn step(&self, at: usize) -> &Step {
+        &self.entries[at].step
+    }
+
+    /// All writes before the request, also some that failed, since they may have got halfway.
+    pub fn writes_before(&self, at: usize) -> BTreeSet<usize> {
+        (0..at).filter(|earlier| self.step(*earlier).is_write()).collect()
+    }
+
+    /// The earlier writes to the request's own resource, to one above it, or to one that it names.
+    pub fn likely_causes(&self, at: usize) -> BTreeSet<usize> {
+        let uses_same_value = |entry: &Entry| {
+            let own = &self.entries[at].links;
+            entry.links.iter().any(|link| own.iter().any(|it| it.value == link.value))
         };
-        // Reading the run has already named what is wrong with its log.
-        let log = files.open(&run.join(layout::TARGET_DIR).join(layout::STDOUT));
-        log.and_then(|(log, _)| access_log::read(log, take)).ok();
-        history
+        // A POST adds to a collection, which concerns the request only if it names the result.
+        let is_above =
+            |step: &Step| step.method != "POST" && is_within(self.step(at).path(), step.path());
+        let is_likely = |earlier: &usize| {
+            let entry = &self.entries[*earlier];
+            entry.is_accepted && (is_above(&entry.step) || uses_same_value(entry))
+        };
+        self.writes_before(at).into_iter().rev().filter(is_likely).take(LIKELY_WRITES).collect()
+    }
+
+    /// The likely causes, and the earlier writes to the request's neighbours.
+    pub fn neighbours(&self, at: usize) -> BTreeSet<usize> {
+        let path = self.step(at).path();
+        let parent = path.trim_end_matches('/').rsplit_once('/').map_or("", |(parent, _)| parent);
+        let is_near = |earlier: &usize| {
+            let other = self.step(*earlier).path();
+            is_within(other, parent) || is_within(path, other)
+        };
+        self.writes_before(at).into_iter().filter(is_near).chain(self.likely_causes(at)).collect()
+    }
+
+    /// `setup` with every request whose answer gives a value to it or to the request `at`.
+    pub fn with_sources(&self, mut setup: BTreeSet<usize>, at: usize) -> BTreeSet<usize> {
+        let mut open = Vec::from_iter(setup.iter().copied().chain([at]));
+        while let Some(user) = open.pop() {
+            let links = self.entries[user].links.iter();
+            let sources = links.filter_map(|link| Some(self.values[link.value].source.as_ref()?.0));
+            open.extend(sources.filter(|source| setup.insert(*source)));
+        }
+        setup
+    }
+
+    /// The request `at` after `setup`. A value whose source is left out stays as it was recorded.
+    pub fn case(&self, setup: &BTreeSet<usize>, at: usize) -> Case {
+        let mut case = Case::default();
+        let (mut steps, mut names) = (BTreeMap::<usize, Step>::new(), Names::default());
+        for &user in setup.iter().chain([&at]) {
+            let mut step = self.step(user).clone();
+            // From the end, so that the places of the earlier links stay right.
+            for link in self.entries[user].links.iter().rev() {
+                let value = &self.values[link.value];
+                let has_source = value.source.as_ref().is_none_or(|(it, _)| setup.contains(it));
+                if value.is_echo || !has_source {
+                    continue;
+                }
+                let name = names.of(link.value, &value.name);
+                put_placeholder(&mut step, link, &name);
+                if let Some((source, place)) = &value.source {
+                    let source = steps.get_mut(source).expect("a source comes before its users");
+                    source.keep.insert(name.clone(), place.clone());
+                }
+                case.values.insert(name, value.text.clone());
+            }
+            steps.insert(user, step);
+        }
+        case.request = steps.remove(&at).unwrap_or_default();
+        case.setup = steps.into_values().collect();
+        case
     }
 }
 
-/// Of a long run's writes, the record keeps only the first and those just before some failures.
-fn past(recorded: &Recorded, failure: &KeptRequest) -> Range<usize> {
-    let end = recorded.writes.partition_point(|write| write.number < failure.number);
-    match &failure.response {
-        _ if end < Recorded::FIRST_WRITES => 0..end,
-        Some(_) => end - Recorded::WRITES_BEFORE_FAILURE..end,
-        None => end..end,
+/// Gives each value of a case a name of its own.
+#[derive(Default)]
+struct Names {
+    given: BTreeMap<usize, String>,
+    counts: BTreeMap<String, usize>,
+}
+
+impl Names {
+    fn of(&mut self, value: usize, wanted: &str) -> String {
+        let next_free = || {
+            let count = self.counts.entry(wanted.into()).or_default();
+            *count += 1;
+            if *count == 1 { wanted.into() } else { format!("{wanted}{count}") }
+        };
+        self.given.entry(value).or_insert_with(next_free).clone()
     }
+}
+
+fn put_placeholder(step: &mut Step, link: &Link, name: &str) {
+    let put = |text: &mut String| text.replace_range(link.range.clone(), &placeholder(name));
+    match link.part {
+        Part::Target => {
+            let mut target = step.target.clone();
+            put(&mut target);
+            step.set_target(target);
+        }
+        Part::Header(at) => put(&mut step.headers[at]),
+        Part::Body => step.body.iter_mut().for_each(put),
+    }
+}
+
+fn is_within(path: &str, outer: &str) -> bool {
+    let rest = path.strip_prefix(outer.trim_end_matches('/'));
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// The guessed case for the last request. Each is given as its text and its answer's body.
+    fn guess(exchanges: &[(&str, Option<&str>)]) -> Vec<String> {
+        let answer = |body: &str| ResponseStart { body: body.into(), ..ResponseStart::default() };
+        let answers = Vec::from_iter(exchanges.iter().map(|(_, body)| body.map(answer)));
+        let past = exchanges.iter().zip(&answers).map(|((request, _), answer)| Past {
+            step: Step::from_http(request.as_bytes()).unwrap(),
+            is_accepted: true,
+            answer: answer.as_ref(),
+        });
+        let prepared = Values::from([("SHELF".into(), "5f2a-77".into())]);
+        let history = History::new("run", &"shop".into(), &prepared, past.collect());
+        let last = exchanges.len() - 1;
+        let case = history.case(&history.with_sources(history.likely_causes(last), last), last);
+        assert_eq!(case.request.filled(&case.values), *history.step(last));
+        let text = |step: &Step| {
+            let parts = step.headers.iter().chain(&step.body).chain(step.keep.values());
+            parts.fold(step.to_string(), |text, part| format!("{text} {part}"))
+        };
+        case.steps().map(text).collect()
+    }
+
     #[test]
-    fn a_log_gives_no_credential_and_says_what_was_cut() {
-        let run = tempfile::tempdir().unwrap();
-        let log: String = ["/a?token=s".to_owned(), "/a".repeat(10_000)]
-            .map(|target| format!("::1 - - [x] \"GET {target} HTTP/1.1\" 500 0\n"))
-            .concat();
-        std::fs::create_dir(run.path().join("target")).unwrap();
-        std::fs::write(run.path().join("target/stdout.txt"), log).unwrap();
-        let failures = History::from_access_log(&Files::DISK, run.path()).failures;
-        assert_eq!(failures[0].step.target, "/a?token=[Filtered]");
-        assert_eq!((failures[0].whole, failures[1].whole), (true, false));
+    fn a_small_id_is_followed_only_where_its_label_fits() {
+        let steps = guess(&[
+            ("POST /items", Some(r#"{"id": 1}"#)),
+            ("POST /items", Some(r#"{"id": 2, "owner_id": 1}"#)),
+            ("POST /users", Some(r#"{"number": 2}"#)),
+            ("POST /orders?item=2\nX-Item-Id: 2\n\n{\"count\": 2, \"item_ids\": [7, 2]}", None),
+        ]);
+        let order = "POST /orders?item={{item_id}} X-Item-Id: {{item_id}} \
+                     {\"count\": 2, \"item_ids\": [7, {{item_id}}]}";
+        assert_eq!(steps, ["POST /items /id", order]);
+    }
+
+    #[test]
+    fn a_long_value_is_followed_anywhere_unless_a_request_had_it_first() {
+        let steps = guess(&[
+            ("POST /notes\n\n2019-08-24", Some(r#"{"day": "2019-08-24"}"#)),
+            ("GET /tickets", Some(r#"{"all": [{"stamp": "a81f03c2"}]}"#)),
+            ("GET /5f2a-77/a81f03c2/2019-08-24", None),
+        ]);
+        assert_eq!(
+            steps,
+            ["GET /tickets /all/0/stamp", "GET /{{SHELF}}/{{ticket_stamp}}/2019-08-24"]
+        );
+    }
+
+    #[test]
+    fn a_name_of_the_clients_choice_brings_its_creation_but_stays_as_it_is() {
+        let steps = guess(&[
+            ("POST /pools\n\nname=a", Some(r#"{"name": "a"}"#)),
+            ("POST /pools\n\nname=b", Some(r#"{"name": "b"}"#)),
+            ("DELETE /pools/a", Some("")),
+            ("GET /pools/a/slots", None),
+        ]);
+        assert_eq!(steps, ["POST /pools name=a", "DELETE /pools/a", "GET /pools/a/slots"]);
+    }
+
+    #[test]
+    fn without_its_answer_a_post_is_taken_to_create_what_comes_next() {
+        let steps = guess(&[("POST /items", None), ("PUT /items/8", None), ("GET /items/8", None)]);
+        assert_eq!(
+            steps,
+            ["POST /items usual", "PUT /items/{{item_id}}", "GET /items/{{item_id}}"]
+        );
     }
 }

@@ -13,6 +13,14 @@ pub fn free_id(id: &str, is_taken: impl Fn(&str) -> bool) -> String {
     std::iter::once(id.to_owned()).chain(spare).find(|id| !is_taken(id)).expect("endless")
 }
 
+impl Defect {
+    /// Whether a defect with these ids is this one, though it may be of another build.
+    pub fn is_same_as(&self, id: &str, lasting_id: &str) -> bool {
+        let found = Self { id: id.into(), lasting_id: Some(lasting_id.into()), ..Self::default() };
+        recognise(&[self], &[found]) == [true]
+    }
+}
+
 /// Whether each found defect is a known one. No known defect stands for two.
 pub fn recognise(known: &[&Defect], found: &[Defect]) -> Vec<bool> {
     let mut unmatched: HashMap<_, _> = known.iter().map(|it| (&it.id, line_text(it))).collect();

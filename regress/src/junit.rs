@@ -1,39 +1,33 @@
 //! Results in the XML that CI servers read.
 
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
 use crate::{Checked, Outcome};
 
-pub fn junit(suite: &str, checked: &[Checked]) -> String {
-    let (mut cases, mut failures, mut errors, mut skipped) = (String::new(), 0, 0, 0);
-    for entry in checked {
-        let element = |name: &str, count: &mut usize, message: &str| {
-            *count += 1;
-            let (title, location) = (escape(&entry.defect.title), escape(&entry.defect.location));
-            format!(r#"<{name} message="{}">{title} {location}</{name}>"#, escape(message))
-        };
-        let detail = match (&entry.outcome, entry.difference(), &entry.case.skip) {
-            (Outcome::NotSent(_), Some(cause), _) => element("error", &mut errors, &cause),
-            (_, Some(difference), _) => element("failure", &mut failures, &difference),
-            (_, None, Some(reason)) => element("skipped", &mut skipped, reason),
-            (_, None, None) => String::new(),
-        };
-        let seconds = entry.replay().map_or(0.0, |replay| replay.duration.as_secs_f64());
-        let class = escape(&format!("{suite}.{}", entry.defect.id));
-        let name = escape(&format!("{} {}", entry.case.id, entry.case.request));
-        cases += &format!(
-            "  <testcase classname=\"{class}\" name=\"{name}\" time=\"{seconds:.3}\">{detail}</testcase>\n"
-        );
-    }
-    format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"{}\" tests=\"{}\" \
-         failures=\"{failures}\" errors=\"{errors}\" skipped=\"{skipped}\">\n{cases}</testsuite>\n",
-        escape(suite),
-        checked.len()
-    )
+pub fn junit(name: &str, checked: &[Checked]) -> String {
+    let mut suite = TestSuite::new(name);
+    suite.add_test_cases(checked.iter().map(|it| test_case(name, it)));
+    let mut report = Report::new(name);
+    report.add_test_suite(suite);
+    report.to_string().expect("written to memory")
 }
 
-/// XML has no way to spell most control characters.
-fn escape(text: &str) -> String {
-    let text =
-        text.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), "\u{fffd}");
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+fn test_case(suite: &str, checked: &Checked) -> TestCase {
+    let Checked { defect, case, outcome } = checked;
+    let difference = checked.difference();
+    let mut status = match outcome {
+        Outcome::Skipped => TestCaseStatus::skipped(),
+        Outcome::NotSent(_) => TestCaseStatus::non_success(NonSuccessKind::Error),
+        _ if difference.is_some() => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        _ => TestCaseStatus::success(),
+    };
+    if let Some(message) = difference.as_ref().or(case.skip.as_ref()) {
+        status
+            .set_message(message)
+            .set_description(format!("{} {}", defect.title, defect.location));
+    }
+    let mut test = TestCase::new(format!("{} {}", case.id, case.request), status);
+    test.set_classname(format!("{suite}.{}", defect.id));
+    test.set_time(checked.replay().map(|replay| replay.duration).unwrap_or_default());
+    test
 }

@@ -1,27 +1,34 @@
 //! Regression suites: a few requests for each defect, kept as files and replayed without a fuzzer.
 //!
-//! [`harvest`] turns runs into [`Defect`]s, a [`Suite`] keeps them, and a [`Replayer`] sends their
-//! *cases*. A case is one request, after the *setup* that it needs, and the answer to expect.
+//! [`harvest`] finds the *sightings* of each defect in runs: the requests that showed it, each with
+//! the [`History`] of its run. A *case* is one request, after the *setup* that it needs, and the
+//! answer to expect. A [`Suite`] keeps cases, and a [`Replayer`] sends them.
 
-mod access_log;
 mod case;
+mod fields;
+mod guess;
 mod harvest;
 mod history;
 mod identity;
-mod ids;
-mod index;
 mod junit;
+mod links;
 mod replay;
-mod setup;
+mod script;
 mod sighting;
+mod step;
 mod suite;
+mod values;
 mod verdict;
 mod wire;
 
-pub use case::{Case, Defect, Status, Step};
-pub use harvest::{Harvest, harvest};
+pub use case::{Case, Defect, Status};
+pub use harvest::{Harvest, Sighted, harvest};
+pub use history::History;
 pub use identity::free_id;
 pub use junit::junit;
-pub use replay::{Replay, Replayer, Sent, Unreachable};
+pub use replay::{Evidence, Headers, Replay, Replayer, Sent, Unreachable};
+pub use sighting::Sighting;
+pub use step::Step;
 pub use suite::{Added, Suite};
+pub use values::{Values, placeholder};
 pub use verdict::{Checked, Outcome, Verdict};

@@ -7,24 +7,30 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, Item, TableLike, Value};
-use wafp_formats::{AtPath, FileError, Name, atomic};
+use wafp_formats::{AtPath, FileError, Files, Name, atomic};
 
 use crate::identity::{free_id, recognise};
-use crate::{Checked, Defect};
+use crate::{Checked, Defect, Step};
 
 const MANIFEST: &str = "suite.toml";
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     format: u32,
     target: Name,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    prepare: Vec<Step>,
 }
 
 #[derive(Debug)]
 pub struct Suite {
     folder: PathBuf,
+    format: u32,
     pub target: Name,
+    /// The requests with which the target's entry prepares its data. They are for bug reports,
+    /// and no replay sends them.
+    pub prepare: Vec<Step>,
     /// In order of file name.
     files: Vec<DefectFile>,
 }
@@ -47,22 +53,35 @@ pub enum Added {
 
 impl Suite {
     pub fn open(folder: &Path) -> Result<Self, FileError> {
+        Self::open_in(&Files::DISK, folder)
+    }
+
+    pub fn is_in(source: &Files, folder: &Path) -> bool {
+        source.exists(&folder.join(MANIFEST))
+    }
+
+    /// Opens one that may lie in an archive, where it can only be read.
+    pub fn open_in(source: &Files, folder: &Path) -> Result<Self, FileError> {
         let path = folder.join(MANIFEST);
-        if !path.exists() {
+        if !Self::is_in(source, folder) {
             return Err(FileError::new(folder, "is not a suite; `wafp regress create` makes one"));
         }
-        let Manifest { format, target } = toml::from_str(&read(&path)?).at(&path)?;
+        let Manifest { format, target, prepare } =
+            toml::from_str(&source.read_text(&path)?).at(&path)?;
         if format > FORMAT {
             return Err(FileError::new(path, format!("format {format} needs a newer wafp")));
         }
-        let entries: Vec<_> = fs::read_dir(folder).and_then(Iterator::collect).at(folder)?;
-        let mut names: Vec<_> = entries.iter().map(fs::DirEntry::file_name).collect();
+        for step in &prepare {
+            step.check().at(&path)?;
+        }
+        let mut names =
+            Vec::from_iter(source.list(folder).at(folder)?.into_iter().map(|it| it.name));
         names.retain(|name| {
             let name = name.to_string_lossy();
             name.ends_with(".toml") && !name.starts_with('.') && name != MANIFEST
         });
-        names.sort();
-        let files: Vec<_> = names.par_iter().map(|it| DefectFile::read(folder.join(it))).collect();
+        let files: Vec<_> =
+            names.par_iter().map(|it| DefectFile::read(source, folder.join(it))).collect();
         let files: Vec<_> = files.into_iter().collect::<Result<_, _>>()?;
         let mut owners = HashMap::new();
         for DefectFile { path, defect, .. } in &files {
@@ -73,11 +92,15 @@ impl Suite {
                 }
             }
         }
-        Ok(Self { folder: folder.to_owned(), target, files })
+        Ok(Self { folder: folder.to_owned(), format, target, prepare, files })
     }
 
     /// Opens the suite of this service, or starts one.
-    pub fn open_or_create(folder: &Path, target: &Name) -> Result<Self, FileError> {
+    pub fn open_or_create(
+        folder: &Path,
+        target: &Name,
+        prepare: Vec<Step>,
+    ) -> Result<Self, FileError> {
         let path = folder.join(MANIFEST);
         if !path.exists() {
             fs::create_dir_all(folder).at(folder)?;
@@ -85,7 +108,7 @@ impl Suite {
             if entries.any(|entry| entry.path().extension().is_some_and(|it| it == "toml")) {
                 return Err(FileError::new(folder, "holds other TOML files; choose a new folder"));
             }
-            let manifest = Manifest { format: FORMAT, target: target.clone() };
+            let manifest = Manifest { format: FORMAT, target: target.clone(), prepare };
             atomic::write(&path, toml::to_string(&manifest).at(&path)?)?;
         }
         let suite = Self::open(folder)?;
@@ -110,7 +133,8 @@ impl Suite {
     }
 
     /// Writes a file for each defect that is new, and tells what became of each.
-    pub fn add_new(self, defects: &[Defect]) -> Vec<Result<Added, FileError>> {
+    pub fn add_new(self, defects: &[Defect]) -> Result<Vec<Result<Added, FileError>>, FileError> {
+        self.upgrade_manifest()?;
         let known: Vec<_> = self.defects().collect();
         let mut taken: HashSet<_> = known.iter().map(|defect| defect.id.clone()).collect();
         let add = |(defect, is_known): (&Defect, bool)| {
@@ -128,24 +152,50 @@ impl Suite {
             taken.insert(id);
             Ok(Added::New(path))
         };
-        defects.iter().zip(recognise(&known, defects)).map(add).collect()
+        Ok(defects.iter().zip(recognise(&known, defects)).map(add).collect())
+    }
+
+    /// Writes the defect's file, in place of any that has its id. It need not have a case.
+    pub fn put(&self, defect: &Defect) -> Result<(), FileError> {
+        self.upgrade_manifest()?;
+        let own = self.files.iter().find(|file| file.defect.id == defect.id);
+        let route = defect.cases.first().map_or("", |case| case.request.path());
+        let new_path = || self.folder.join(file_name(route, &defect.id));
+        let path = own.map_or_else(new_path, |file| file.path.clone());
+        atomic::write(&path, toml::to_string_pretty(defect).at(&path)?)
+    }
+
+    /// What this release writes would be a mistake to an earlier one, which should say why.
+    fn upgrade_manifest(&self) -> Result<(), FileError> {
+        if self.format == FORMAT {
+            return Ok(());
+        }
+        let path = self.folder.join(MANIFEST);
+        let mut document: DocumentMut = Files::DISK.read_text(&path)?.parse().at(&path)?;
+        set(document.as_table_mut(), "format", Some(i64::from(FORMAT).into()));
+        atomic::write(&path, document.to_string())
     }
 
     /// Makes today's conclusive answers the expected ones, given the checks of each defect in
     /// order. Comments and all else in the files stay. Tells for each file whether that worked.
-    pub fn accept(&self, checked: &[Vec<Checked>]) -> Vec<Result<(), FileError>> {
-        self.files.iter().zip(checked).map(|(file, cases)| file.accept(cases)).collect()
+    pub fn accept(
+        &self,
+        checked: &[Vec<Checked>],
+    ) -> Result<Vec<Result<(), FileError>>, FileError> {
+        self.upgrade_manifest()?;
+        Ok(self.files.iter().zip(checked).map(|(file, cases)| file.accept(cases)).collect())
     }
 }
 
 impl DefectFile {
-    fn read(path: PathBuf) -> Result<Self, FileError> {
-        let text = read(&path)?;
+    fn read(source: &Files, path: PathBuf) -> Result<Self, FileError> {
+        let text = source.read_text(&path)?;
         let mut defect: Defect = toml::from_str(&text).at(&path)?;
         for (case, number) in defect.cases.iter_mut().zip(1..) {
             if case.id.is_empty() {
                 case.id = format!("{}-{number}", defect.id);
             }
+            case.upgrade();
             case.check().map_err(|cause| format!("case {}: {cause}", case.id)).at(&path)?;
         }
         Ok(Self { path, text, defect })
@@ -156,7 +206,7 @@ impl DefectFile {
         if edits.iter().all(Vec::is_empty) {
             return Ok(());
         }
-        if read(&self.path)? != self.text {
+        if Files::DISK.read_text(&self.path)? != self.text {
             return Err(FileError::new(
                 &self.path,
                 "it was edited during the replay; update again",
@@ -183,8 +233,11 @@ fn edits(checked: &Checked) -> Vec<(&'static str, Option<Value>)> {
     if case.setup_fails != checked.setup_fails() {
         edits.push(("setup_fails", checked.setup_fails().then(|| true.into())));
     }
-    if case.doubt.is_some() && checked.reproduces() {
-        edits.push(("doubt", None));
+    if let Some(has_crashed) = checked.unexpected_crash() {
+        edits.push(("expect_crash", Some(has_crashed.into())));
+    }
+    if !case.reproduced && checked.reproduces() {
+        edits.extend([("reproduced", Some(true.into())), ("doubt", None)]);
     }
     edits
 }
@@ -198,10 +251,6 @@ fn set(case: &mut dyn TableLike, key: &str, value: Option<Value>) {
         (None, Some(value)) => drop(case.insert(key, value.into())),
         (_, None) => drop(case.remove(key)),
     }
-}
-
-fn read(path: &Path) -> Result<String, FileError> {
-    Ok(fs::read_to_string(path).at(path)?.trim_start_matches('\u{feff}').to_owned())
 }
 
 /// The words of the path help a reader to find the file. The id makes its name unique.

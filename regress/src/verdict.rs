@@ -1,6 +1,6 @@
 //! What replays say of their cases and defects.
 
-use crate::{Case, Defect, Replay, Status, Unreachable};
+use crate::{Case, Defect, Evidence, Replay, Status, Unreachable};
 
 #[derive(Debug)]
 pub struct Checked<'a> {
@@ -18,9 +18,9 @@ pub enum Outcome {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// A case got the answer that showed the defect.
+    /// A case showed the defect again.
     Reproduces,
-    /// Every case that should reproduce it got an ordinary answer.
+    /// Every case that was once seen to reproduce it got an ordinary answer.
     Gone,
     /// Neither, for this reason.
     Unknown(String),
@@ -43,6 +43,8 @@ impl Checked<'_> {
         let mut text = if !self.case.accepts(replay.status()) {
             let expected = self.case.expect.map_or("no failure".into(), |it| it.to_string());
             format!("expected {expected}, got {}", replay.status())
+        } else if let Some(has_crashed) = self.unexpected_crash() {
+            (if has_crashed { "the crash is back" } else { "expected a crash, got none" }).into()
         } else if self.setup_fails() && !self.case.setup_fails {
             // A 404 for a resource that was never made would pass for ever.
             format!("got {} as expected", replay.status())
@@ -65,7 +67,20 @@ impl Checked<'_> {
 
     pub fn reproduces(&self) -> bool {
         let shows = |status: Status| self.case.seen.map_or(status.is_failure(), |it| it == status);
-        self.replay().is_some_and(|replay| shows(replay.status()))
+        self.replay().is_some_and(|replay| match replay.evidence {
+            Evidence::SameDefect => true,
+            Evidence::OtherDefect => false,
+            Evidence::Unknown | Evidence::NoError => {
+                self.case.expect_crash.is_none() && shows(replay.status())
+            }
+        })
+    }
+
+    /// Whether the service reported the crash, if that is known and not what the case expects.
+    pub(crate) fn unexpected_crash(&self) -> Option<bool> {
+        let (expected, evidence) = (self.case.expect_crash?, self.replay()?.evidence);
+        let has_crashed = evidence == Evidence::SameDefect;
+        (evidence != Evidence::Unknown && has_crashed != expected).then_some(has_crashed)
     }
 
     /// A setup that the defect does not need may fail.
@@ -80,8 +95,8 @@ impl Checked<'_> {
         if verdicts.iter().any(|(_, verdict)| *verdict == Verdict::Reproduces) {
             return Verdict::Reproduces;
         }
-        if verdicts.iter().any(|(checked, _)| checked.case.doubt.is_none()) {
-            verdicts.retain(|(checked, _)| checked.case.doubt.is_none());
+        if verdicts.iter().any(|(checked, _)| checked.case.reproduced) {
+            verdicts.retain(|(checked, _)| checked.case.reproduced);
         }
         let verdicts = verdicts.into_iter().map(|(_, verdict)| verdict);
         let least_sure = verdicts.min_by_key(|verdict| *verdict == Verdict::Gone);
@@ -94,16 +109,28 @@ impl Checked<'_> {
             Outcome::NotSent(error) => return Some(Verdict::Unknown(error.to_string())),
             Outcome::Replayed(replay) => replay,
         };
-        let status = replay.status();
-        Some(if self.reproduces() {
-            Verdict::Reproduces
-        } else if let Some(reason) = replay.setup_fault.as_ref().or(self.case.doubt.as_ref()) {
-            Verdict::Unknown(reason.clone())
-        } else if status.is_failure() || status.denies_access() || status == Status(429) {
+        if self.reproduces() {
+            return Some(Verdict::Reproduces);
+        }
+        let (case, status) = (self.case, replay.status());
+        let is_turned_away = status.denies_access() || status == Status(429);
+        let doubt = if replay.evidence == Evidence::OtherDefect {
+            "its requests fail in another place".into()
+        } else if let Some(fault) = &replay.setup_fault {
+            fault.clone()
+        } else if !case.reproduced {
+            let cause = case.doubt.as_ref().map(|doubt| format!(" ({doubt})")).unwrap_or_default();
+            format!("its requests were never seen to reproduce it{cause}")
+        } else if case.sometimes.is_some() {
+            "it comes only sometimes".into()
+        } else if case.expect_crash.is_some() && replay.evidence == Evidence::Unknown {
+            "only the log shows its crash, and that is read only if wafp starts the target".into()
+        } else if status.is_failure() || is_turned_away && case.seen != Some(status) {
             // It fails in another way, or may not have reached the failing code.
-            Verdict::Unknown(format!("{} got {status}", self.case.request))
+            format!("{} got {status}", case.request)
         } else {
-            Verdict::Gone
-        })
+            return Some(Verdict::Gone);
+        };
+        Some(Verdict::Unknown(doubt))
     }
 }

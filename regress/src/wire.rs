@@ -21,7 +21,7 @@ pub fn request_bytes(step: &Step, own_headers: &[(String, String)]) -> Vec<u8> {
         let line = String::from_utf8_lossy(line);
         let (name, value) = line.split_once(':').unwrap_or_default();
         let is_replaced = own_headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name));
-        value.trim() != MASK && !is_replaced && !describes_connection(name, value)
+        !value.contains(MASK) && !is_replaced && !describes_connection(name, value)
     };
     let mut bytes = [lines[0], b"\r\n"].concat();
     for (name, value) in own_headers {
@@ -39,21 +39,6 @@ pub fn request_bytes(step: &Step, own_headers: &[(String, String)]) -> Vec<u8> {
     [&bytes, &b"\r\n"[..], &body].concat()
 }
 
-/// The step with the path `from`, if its own begins so, replaced by `to`.
-pub fn moved(step: &Step, from: &str, to: &str) -> Option<Step> {
-    let rest = step.target.strip_prefix(from)?;
-    if !rest.is_empty() && !rest.starts_with(['/', '?']) {
-        return None;
-    }
-    let head_base64 = step.head_base64.as_ref().and_then(|encoded| {
-        let head = BASE64_STANDARD.decode(encoded).ok()?;
-        let (method, line) = head.split_at(head.iter().position(|&byte| byte == b' ')? + 1);
-        let head = [method, to.as_bytes(), line.strip_prefix(from.as_bytes())?].concat();
-        Some(BASE64_STANDARD.encode(head))
-    });
-    Some(Step { target: format!("{to}{rest}"), head_base64, ..step.clone() })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -62,17 +47,15 @@ mod tests {
     fn a_raw_head_keeps_its_bytes_but_for_the_connection_and_credentials() {
         let head =
             b"PUT /a/8/../\xff%zz HTTP/1.0\r\nHOST: old\r\nCookie: [Filtered]\r\nX:\x01\r\n\r\n";
-        let step = Step {
-            target: "/a/8/../?".into(),
+        let mut step = Step {
+            target: "/a/8/../\u{fffd}%zz".into(),
+            method: "PUT".into(),
             head_base64: Some(BASE64_STANDARD.encode(head)),
             body: Some("{}".into()),
             ..Step::default()
         };
-        assert_eq!(moved(&step, "/a/", "/b"), None);
-        let sent = request_bytes(
-            &moved(&step, "/a/8", "/a/41").unwrap(),
-            &[("Host".into(), "new".into())],
-        );
+        step.set_target(step.target.replace('8', "41"));
+        let sent = request_bytes(&step, &[("Host".into(), "new".into())]);
         let expected =
             b"PUT /a/41/../\xff%zz HTTP/1.0\r\nHost: new\r\nContent-Length: 2\r\nX:\x01\r\n\r\n{}";
         assert_eq!(sent, expected);

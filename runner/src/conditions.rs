@@ -128,7 +128,7 @@ macro_rules! deserialize_from_number_or_text {
 deserialize_from_number_or_text!(Seconds, Cpus, Memory);
 
 impl Seconds {
-    pub(crate) fn duration(self) -> std::time::Duration {
+    pub fn duration(self) -> std::time::Duration {
         std::time::Duration::from_secs(self.0.into())
     }
 }

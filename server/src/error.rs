@@ -23,7 +23,7 @@ pub enum Error {
     #[error("project_root `{}` {cause}", path.display())]
     ProjectRoot { path: PathBuf, cause: &'static str },
     #[error("cannot replay the known defects: {0}")]
-    Replay(String),
+    Replay(#[from] wafp_confirm::Error),
     #[error("cannot read the last run: {0}")]
     Intake(String),
     /// The run is stored, but another like it would be of little use.
@@ -35,6 +35,10 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn is_cancelled(&self) -> bool {
-        matches!(self, Self::Runner(wafp_runner::Error::Cancelled))
+        use wafp_runner::Error::Cancelled;
+        matches!(
+            self,
+            Self::Runner(Cancelled) | Self::Replay(wafp_confirm::Error::Runner(Cancelled))
+        )
     }
 }

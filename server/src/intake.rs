@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use wafp_dedupe::Rules;
 use wafp_formats::atomic::StagedDir;
-use wafp_formats::{FileError, RunFolder, Status};
+use wafp_formats::{FileError, Found, RunFolder, Status};
 use wafp_regress::Suite;
 
 use crate::git::Commit;
@@ -28,24 +27,16 @@ pub async fn take_in(repo: &Arc<Repo>) -> Result<(), Error> {
 
 /// All of the commit's runs are read together, so that its defects are those of its report.
 fn read(repo: &Repo, commit: &Commit) -> Result<(), Error> {
-    let mut found = repo.store.runs_of(commit)?;
-    // A traceback that kept the target from starting is no fuzzer's find, and no request shows it.
-    found.runs.retain(|run| run.metadata.status != Some(Status::TargetFailed));
+    let found = runs_of(repo, commit)?;
     if found.runs.is_empty() {
         return Ok(());
     }
     let read_run = |run: &RunFolder| Ok(wafp_ingest::read_run(run));
     let report =
         wafp_reports::report(&found, &read_run, &Default::default(), &repo.store.report())?;
-    let harvest = wafp_regress::harvest(&found.runs, Rules::default(), || {});
     let known = repo.update(|state| {
         let known = state.history.0.len();
-        let places = state.history.add(commit, &report.defects);
-        for (place, defect) in places.into_iter().zip(&report.defects) {
-            if let Some(harvested) = harvest.defects.iter().find(|it| it.id == defect.id) {
-                state.history.0[place].offer(&harvested.cases);
-            }
-        }
+        state.history.add(commit, &report.defects);
         state.report = Some(commit.clone());
         known
     })?;
@@ -55,11 +46,18 @@ fn read(repo: &Repo, commit: &Commit) -> Result<(), Error> {
     Ok(())
 }
 
+pub fn runs_of(repo: &Repo, commit: &Commit) -> Result<Found, FileError> {
+    let mut found = repo.store.runs_of(commit)?;
+    // A traceback that kept the target from starting is no fuzzer's find, and no request shows it.
+    found.runs.retain(|run| run.metadata.status != Some(Status::TargetFailed));
+    Ok(found)
+}
+
 /// A copy of the history's cases, for `wafp regress run`.
-fn write_suite(repo: &Repo) -> Result<(), FileError> {
+pub fn write_suite(repo: &Repo) -> Result<(), FileError> {
     let defects: Vec<_> = repo.state().history.0.iter().map(Record::to_suite).collect();
     let staged = StagedDir::new(&repo.store.suite())?;
-    let suite = Suite::open_or_create(staged.path(), &repo.config.key.as_str().into())?;
-    suite.add_new(&defects).into_iter().try_for_each(|added| added.map(drop))?;
+    let suite = Suite::open_or_create(staged.path(), &repo.config.key.as_str().into(), Vec::new())?;
+    suite.add_new(&defects)?.into_iter().try_for_each(|added| added.map(drop))?;
     staged.commit()
 }

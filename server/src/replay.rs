@@ -1,108 +1,73 @@
-//! Asks a commit which of the known defects it still has.
+//! Asks a commit which of the known defects it still has, and confirms those that are new.
 
-use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
+use wafp_confirm::{Lab, confirm};
 use wafp_dedupe::Rules;
-use wafp_formats::atomic::{self, StagedDir};
-use wafp_formats::{Filter, find_runs, layout};
-use wafp_regress::{Checked, Defect, Outcome, Replayer, Status, Verdict};
-use wafp_runner::{CancellationToken, Endpoint, Limits, Runner, Target, TargetOptions};
+use wafp_regress::{Checked, harvest};
 
-use crate::Error;
 use crate::git::Commit;
-use crate::history::Record;
-use crate::store::Store;
+use crate::repo::{Activity, Repo};
+use crate::{Error, Event, intake};
 
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+/// For each new defect. It is short, since the next push waits for all of them.
+const BUDGET: Duration = Duration::from_secs(60);
 
-pub struct Replay<'a> {
-    pub runner: &'a Runner,
-    pub target: &'a Target,
-    pub limits: Limits,
-    pub commit: &'a Commit,
-    pub store: &'a Store,
-    pub cancel: &'a CancellationToken,
-}
-
-pub struct Replayed {
-    /// Of its record in the history.
-    pub place: usize,
-    pub verdict: Verdict,
-    /// The first of its cases that got the answer which showed it.
-    pub best: Option<usize>,
-}
-
-impl Replay<'_> {
-    /// Takes records with their places. The target is started anew whenever it stops answering,
-    /// so that one defect which takes it down does not hide all later ones.
-    pub async fn all(&self, due: &[(usize, &Record)]) -> Result<Vec<Replayed>, Error> {
-        let mut done = Vec::new();
-        while done.len() < due.len() {
-            done.extend(self.on_fresh_target(&due[done.len()..]).await?);
+/// Replays the cases of each defect that this commit has not been asked about.
+pub async fn known_defects(repo: &Repo, commit: &Commit, mut lab: Lab<'_>) -> Result<(), Error> {
+    let replay_all = async {
+        let state = repo.state();
+        let records = state.history.0.iter().enumerate();
+        let mut verdicts = Vec::new();
+        for (place, record) in records.filter(|(_, record)| record.needs_replay(commit)) {
+            repo.status().activity = Activity::Replaying;
+            verdicts.push((place, Checked::verdict(&lab.check(&record.to_suite()).await?)));
         }
-        Ok(done)
+        Ok(verdicts)
+    };
+    let verdicts = replay_all.await;
+    let verdicts = lab.close().await.and(verdicts)?;
+    if verdicts.is_empty() {
+        return Ok(());
     }
-
-    /// Judges the first record, and as many more as the target lasts for.
-    async fn on_fresh_target(&self, due: &[(usize, &Record)]) -> Result<Vec<Replayed>, Error> {
-        let (folder, options) = (StagedDir::new(&self.store.replay())?, TargetOptions::default());
-        let live = self.runner.start_target(
-            self.target,
-            &options,
-            self.limits,
-            Some(folder.path()),
-            self.cancel,
-        );
-        let live = live.await?;
-        let sent = self.cancel.run_until_cancelled(send(&live.endpoint, due)).await;
-        live.stop().await?;
-        let mut done = sent.ok_or(wafp_runner::Error::Cancelled)??;
-
-        // The status alone cannot tell a defect from another that the same request now meets.
-        let shown = self.defects_in(folder.path()).await?;
-        for (replayed, (_, record)) in done.iter_mut().zip(due) {
-            if replayed.verdict == Verdict::Reproduces && record.is_absent(self.commit, &shown) {
-                replayed.verdict = Verdict::Unknown("its requests fail in another place".into());
-                replayed.best = None;
+    let mut fixed = Vec::new();
+    repo.update(|state| {
+        for (place, verdict) in verdicts {
+            let record = &mut state.history.0[place];
+            if record.replayed(commit, verdict) {
+                fixed.push(record.clone());
             }
         }
-        Ok(done)
+    })?;
+    for record in fixed {
+        repo.tell(Event::Fixed { id: &record.id, title: &record.sample.title });
     }
-
-    /// What the target's log and events in `folder` show, read as those of a run.
-    async fn defects_in(&self, folder: &Path) -> Result<Vec<Defect>, Error> {
-        let metadata = serde_json::json!({"fuzzer": "replay", "target": self.target.name()});
-        atomic::write(&folder.join(layout::METADATA), metadata.to_string())?;
-        let runs = find_runs(folder, &Filter::default())?.runs;
-        let read = move || wafp_regress::harvest(&runs, Rules::default(), || {}).defects;
-        tokio::task::spawn_blocking(read).await.map_err(|error| Error::Replay(error.to_string()))
-    }
+    Ok(())
 }
 
-async fn send(endpoint: &Endpoint, due: &[(usize, &Record)]) -> Result<Vec<Replayed>, Error> {
-    let headers = endpoint.headers.iter().map(|it| (it.name(), it.value()));
-    let headers = headers.chain(endpoint.host.as_deref().map(|host| ("Host", host)));
-    let (url, verify) = (endpoint.base_url.as_str(), !endpoint.skip_ssl_verify);
-    let replayer = Replayer::new(url, verify, headers, ANSWER_TIMEOUT);
-    let replayer = replayer.map_err(|error| Error::Replay(error.to_string()))?;
-    let mut done = Vec::new();
-    for &(place, record) in due {
-        let defect = record.to_suite();
-        let checked = replayer.check(&defect).await;
-        let best = checked.iter().position(Checked::reproduces);
-        if best.is_none() && !done.is_empty() && checked.iter().any(is_unanswered) {
-            break;
-        }
-        done.push(Replayed { place, verdict: Checked::verdict(&checked), best });
+/// Finds a case for each defect that this commit's runs show, unless it has one that works there.
+pub async fn new_defects(repo: &Arc<Repo>, commit: &Commit, mut lab: Lab<'_>) -> Result<(), Error> {
+    let state = repo.state();
+    let place_of = |id: &str| {
+        let mut records = state.history.0.iter();
+        records.position(|record| record.needs_confirming(commit) && record.sample.id == id)
+    };
+    if !state.history.0.iter().any(|record| record.needs_confirming(commit)) {
+        return Ok(());
     }
-    Ok(done)
-}
+    repo.status().activity = Activity::Replaying;
+    let runs = intake::runs_of(repo, commit)?.runs;
+    let read = move || harvest(&runs, &wafp_ingest::open_run, Rules::default());
+    let harvest = tokio::task::spawn_blocking(read).await;
+    let mut harvest = harvest.map_err(|error| Error::Intake(error.to_string()))?;
+    harvest.defects.retain(|sighted| place_of(&sighted.defect.id).is_some());
 
-fn is_unanswered(checked: &Checked) -> bool {
-    match &checked.outcome {
-        Outcome::Replayed(replay) => replay.status() == Status::NO_ANSWER,
-        Outcome::NotSent(_) => true,
-        Outcome::Skipped => false,
-    }
+    let store = |defect: wafp_regress::Defect| {
+        let Some(place) = place_of(&defect.id) else { return Ok(()) };
+        repo.update(|state| state.history.0[place].take_confirmation(commit, defect))
+    };
+    let result = confirm(&mut lab, &harvest.defects, &harvest.collector, BUDGET, store).await;
+    lab.close().await.and(result)?;
+    Ok(intake::write_suite(repo)?)
 }

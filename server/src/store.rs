@@ -13,7 +13,7 @@ use crate::Error;
 use crate::git::Commit;
 use crate::history::History;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// `state.json`: all that must outlast the run folders.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -62,6 +62,11 @@ impl Store {
         let state = match fs::read(&path) {
             Ok(bytes) => match serde_json::from_slice::<Version>(&bytes).at(&path)?.format {
                 FORMAT => serde_json::from_slice(&bytes).at(&path)?,
+                1 => {
+                    let mut state: State = serde_json::from_slice(&bytes).at(&path)?;
+                    state.history.upgrade();
+                    State { format: FORMAT, ..state }
+                }
                 other => return Err(format!("format {other} needs a newer wafp")).at(&path),
             },
             Err(error) if error.kind() == ErrorKind::NotFound => store.create()?,
@@ -108,11 +113,6 @@ impl Store {
 
     pub fn suite(&self) -> PathBuf {
         self.folder.join("suite")
-    }
-
-    /// Never made itself: a replay's log and events lie in its hidden twin.
-    pub fn replay(&self) -> PathBuf {
-        self.folder.join("replay")
     }
 
     /// Runs of different commits lie apart, since a defect's id holds for one build only.

@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use wafp_confirm::Lab;
 use wafp_formats::{Metadata, Status};
 use wafp_runner::{CancellationToken, Run, Runner, Settings, Subject, Target, TargetOptions};
 
 use crate::git::Commit;
-use crate::replay::{Replay, Replayed};
 use crate::repo::{Activity, Repo};
-use crate::{Error, Event, intake};
+use crate::{Error, Event, intake, replay};
 
 pub struct Turn<'a> {
     pub repo: &'a Arc<Repo>,
@@ -35,12 +35,24 @@ impl Turn<'_> {
         let runner =
             Runner::connect(Settings::default(), move |it| told.tell(Event::Runner(it))).await?;
         self.build(&runner, &target).await?;
-        self.replay(&runner, &target, &self.outdated).await?;
+        replay::known_defects(repo, self.commit, self.lab(&runner, &target, &self.outdated))
+            .await?;
         let fuzzed = self.fuzz(&runner, &target).await;
         intake::take_in(repo).await?;
         // A new defect's cases can be proved only at the commit that has it, so a push waits.
-        let replayed = self.replay(&runner, &target, &self.cancel).await;
-        fuzzed.and(replayed)
+        let lab = self.lab(&runner, &target, &self.cancel);
+        fuzzed.and(replay::new_defects(repo, self.commit, lab).await)
+    }
+
+    fn lab<'l>(
+        &self,
+        runner: &'l Runner,
+        target: &'l Target,
+        cancel: &'l CancellationToken,
+    ) -> Lab<'l> {
+        let settings =
+            wafp_confirm::Settings { limits: self.repo.config.limits, ..Default::default() };
+        Lab::new(runner, target, settings, cancel)
     }
 
     /// Earlier commits' images go only now, since their layers speed up the build.
@@ -53,39 +65,6 @@ impl Turn<'_> {
         }
         if images != old {
             self.repo.update(|state| state.images = images)?;
-        }
-        Ok(())
-    }
-
-    async fn replay(
-        &self,
-        runner: &Runner,
-        target: &Target,
-        cancel: &CancellationToken,
-    ) -> Result<(), Error> {
-        let (repo, state) = (self.repo, self.repo.state());
-        let records = state.history.0.iter().enumerate();
-        let due: Vec<_> = records.filter(|(_, it)| it.needs_replay(self.commit)).collect();
-        if due.is_empty() {
-            return Ok(());
-        }
-        repo.status().activity = Activity::Replaying;
-        let (commit, limits) = (self.commit, repo.config.limits);
-        let replay = Replay { runner, target, limits, commit, store: &repo.store, cancel };
-        let verdicts = replay.all(&due).await?;
-
-        let mut fixed = Vec::new();
-        repo.update(|state| {
-            for Replayed { place, verdict, best } in verdicts {
-                let record = &mut state.history.0[place];
-                best.into_iter().for_each(|case| record.prove(case));
-                if record.replayed(self.commit, verdict) {
-                    fixed.push(record.clone());
-                }
-            }
-        })?;
-        for record in fixed {
-            repo.tell(Event::Fixed { id: &record.id, title: &record.sample.title });
         }
         Ok(())
     }

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Serialize;
-use wafp_formats::{Exception, Request, Text};
-use wafp_regress::Step;
+use wafp_formats::{EXAMPLE_URL, Exception, Request, Text};
 
 use crate::git::Commit;
 use crate::history::Record;
@@ -14,8 +13,6 @@ use crate::repo::{Activity, Repo};
 use crate::store::State;
 
 const FORMAT: u32 = 1;
-/// The target's own port differs with every run.
-pub const EXAMPLE_ORIGIN: &str = "http://127.0.0.1:8080";
 
 #[derive(Serialize)]
 pub struct Overview {
@@ -64,6 +61,8 @@ pub struct DefectView {
     /// To be sent before `request`.
     pub setup: Vec<Request>,
     pub curl: Option<String>,
+    /// The setup and the request for a shell, with the ids that they follow.
+    pub script: Option<String>,
     pub stack: Vec<Exception>,
 }
 
@@ -114,7 +113,11 @@ impl RepoView {
 impl DefectView {
     fn of(record: &Record, newest: Option<&Commit>) -> Self {
         let (sample, case) = (record.sample.clone(), record.cases.first());
-        let request = case.map(|case| case.request.to_request()).or(sample.request);
+        let request =
+            case.map(|case| case.request.filled(&case.values).to_request()).or(sample.request);
+        let setup = case
+            .into_iter()
+            .flat_map(|case| case.setup.iter().map(|step| step.filled(&case.values).to_request()));
         Self {
             id: record.id.clone(),
             title: sample.title,
@@ -126,8 +129,9 @@ impl DefectView {
             last_commit: record.last_commit.clone(),
             fixed_in: record.fixed_in.clone(),
             first_seen: record.first_seen,
-            setup: case.iter().flat_map(|case| &case.setup).map(Step::to_request).collect(),
-            curl: request.as_ref().map(|request| request.curl(EXAMPLE_ORIGIN)),
+            setup: setup.collect(),
+            script: case.map(|case| case.script(&[])),
+            curl: request.as_ref().map(|request| request.curl(EXAMPLE_URL)),
             request,
             stack: sample.stack,
         }

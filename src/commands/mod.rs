@@ -2,6 +2,7 @@
 
 pub mod compare;
 pub mod completions;
+pub mod confirm;
 pub mod fuzz;
 pub mod list;
 pub mod new;
@@ -25,6 +26,7 @@ pub enum Command {
     Report(report::Args),
     Compare(compare::Args),
     Post(post::Args),
+    Confirm(confirm::Args),
     Pack(pack::Args),
     Run(run::Args),
     Suite(suite::Args),
@@ -45,6 +47,7 @@ impl Command {
             Self::Report(args) => report::run(args),
             Self::Compare(args) => compare::run(args),
             Self::Post(args) => post::run(args),
+            Self::Confirm(args) => confirm::run(args),
             Self::Pack(args) => pack::run(args),
             Self::Run(args) => run::run(args),
             Self::Suite(args) => suite::run(args),

@@ -278,6 +278,11 @@ impl Target {
         examples
     }
 
+    /// The names of the headers that its entry gives every request.
+    pub fn header_names(&self) -> impl Iterator<Item = &str> {
+        self.spec.headers.keys().map(String::as_str)
+    }
+
     /// The requests that prepare its data, each with the variables that it takes from the JSON of
     /// its answer. `spell` gives what is to stand for a variable in them.
     pub fn prepare_requests(

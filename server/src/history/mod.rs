@@ -35,6 +35,8 @@ pub struct Record {
     /// Whether its cases reproduced it when it was last there. If not, their passing means nothing.
     pub is_replayable: bool,
     replay: Option<Replay>,
+    /// The last commit at which a case was sought for it.
+    confirmed_at: Option<Commit>,
 }
 
 /// The defect as a fuzzer last found it.
@@ -95,6 +97,14 @@ impl History {
         places.into_iter().zip(defects).map(record).collect()
     }
 
+    /// Brings the records of format 1 up to date. There, a case that had reproduced stood first.
+    pub fn upgrade(&mut self) {
+        for record in &mut self.0 {
+            record.cases.iter_mut().for_each(Case::upgrade);
+            record.cases.iter_mut().take(1).for_each(|case| case.reproduced = record.is_replayable);
+        }
+    }
+
     fn insert(&mut self, sample: Sample) -> usize {
         let id = free_id(&sample.id, |id| self.0.iter().any(|record| record.id == id)).into();
         self.0.push(Record {
@@ -107,6 +117,7 @@ impl History {
             cases: Vec::new(),
             is_replayable: false,
             replay: None,
+            confirmed_at: None,
         });
         self.0.len() - 1
     }
@@ -141,45 +152,41 @@ impl Record {
         self.sample = sample;
     }
 
-    /// Takes the cases of its newest sample, unless those it has are proved on that commit.
-    pub fn offer(&mut self, cases: &[Case]) {
-        let is_proved = self.replay_at(&self.sample.commit) == Some(true);
-        if !is_proved && !cases.is_empty() && cases != self.cases {
-            (self.cases, self.is_replayable, self.replay) = (cases.into(), false, None);
-        }
+    /// Whether a fuzzer has found it at `commit`, where it has no case that works and none was sought.
+    pub fn needs_confirming(&self, commit: &Commit) -> bool {
+        let is_proved = self.is_replayable && self.replay_at(commit) == Some(true);
+        self.sample.commit == *commit && !is_proved && self.confirmed_at.as_ref() != Some(commit)
     }
 
-    /// This case has reproduced it, so it is shown first, and its passing will mean a fix.
-    pub fn prove(&mut self, case: usize) {
-        self.cases.swap(0, case);
-        self.cases[0].doubt = None;
+    /// Takes the case that was sought for it at `commit`, whether or not that shows it.
+    pub fn take_confirmation(&mut self, commit: &Commit, defect: wafp_regress::Defect) {
+        let verdict = defect.why.map_or(Verdict::Reproduces, Verdict::Unknown);
+        if !defect.cases.is_empty() {
+            self.cases = defect.cases;
+        }
+        (self.is_replayable, self.confirmed_at) = (false, Some(commit.clone()));
+        self.replayed(commit, verdict);
     }
 
     pub fn needs_replay(&self, commit: &Commit) -> bool {
-        !self.cases.is_empty() && self.replay.as_ref().is_none_or(|it| it.commit != *commit)
-    }
-
-    /// Whether the events and tracebacks of a replay at `commit` show only other defects. None at
-    /// all say nothing.
-    pub fn is_absent(&self, commit: &Commit, shown: &[wafp_regress::Defect]) -> bool {
-        let sample = &self.sample;
-        let is_it = |defect: &wafp_regress::Defect| {
-            defect.lasting_id.as_deref() == Some(&sample.lasting_id)
-                || sample.commit == *commit && sample.id == defect.id
-        };
-        !sample.is_bare && !shown.is_empty() && !shown.iter().any(is_it)
+        let has_case = self.cases.iter().any(|case| case.skip.is_none());
+        has_case && self.replay.as_ref().is_none_or(|it| it.commit != *commit)
     }
 
     /// As the regression suite knows it. Once it is fixed, any answer but a failure is expected.
     pub fn to_suite(&self) -> wafp_regress::Defect {
-        let expect = |case: &Case| case.expect.filter(|_| self.fixed_in.is_none());
-        let cases = self.cases.iter().map(|case| Case { expect: expect(case), ..case.clone() });
+        let is_fixed = self.fixed_in.is_some();
+        let cases = self.cases.iter().map(|case| Case {
+            expect: case.expect.filter(|_| !is_fixed),
+            expect_crash: case.expect_crash.map(|_| !is_fixed),
+            ..case.clone()
+        });
         let defect = wafp_regress::Defect {
-            id: String::new(),
             lasting_id: Some(self.sample.lasting_id.to_string()),
             title: self.sample.title.clone(),
             location: self.sample.location.clone(),
             cases: cases.collect(),
+            ..Default::default()
         };
         defect.with_id(&self.id)
     }
@@ -218,7 +225,8 @@ impl Record {
     /// Why nothing tells whether it reproduces at `commit`.
     pub fn doubt_at(&self, commit: &Commit) -> Option<&str> {
         let why = match self.replay.as_ref().filter(|replay| replay.commit == *commit) {
-            _ if self.cases.is_empty() => "no request that caused it was recorded",
+            _ if self.cases.is_empty() => "it has no case to replay",
+            None if self.cases[0].skip.is_some() => "no replay has ever shown it",
             None => "it has not been replayed at this commit",
             Some(Replay { doubt: Some(why), .. }) => why,
             Some(_) => "its requests did not reproduce it even where a fuzzer found it",

@@ -70,21 +70,32 @@ fn cases_that_miss_a_defect_which_is_there_never_call_it_fixed() {
     }
 }
 
+fn confirmed(case: &str) -> wafp_regress::Defect {
+    let cases = vec![Case::parse(case.as_bytes()).unwrap()];
+    wafp_regress::Defect { cases, confirmed: Some(true), ..Default::default() }
+}
+
 #[test]
-fn cases_are_kept_while_they_reproduce_and_replaced_when_they_stop() {
-    let ([a, b, ..], mut history) = (commits(), History::default());
-    let [old, new] = [b"GET /old", b"GET /new"].map(|text| [Case::parse(text).unwrap()]);
+fn a_case_is_sought_once_a_commit_and_only_while_none_works() {
+    let ([a, b, c, _], mut history) = (commits(), History::default());
     history.add(&a, &[defect("5", "x / y")]);
-    history.0[0].offer(&old);
-    history.0[0].replayed(&a, Verdict::Reproduces);
-    history.0[0].offer(&new);
-    assert_eq!(history.0[0].cases, old);
-    history.0[0].replayed(&b, Verdict::Unknown("it got 401".into()));
-    assert_eq!(history.0[0].doubt_at(&b), Some("it got 401"));
+    assert!(history.0[0].needs_confirming(&a));
+    history.0[0].take_confirmation(&a, confirmed("GET /old"));
+    assert!(history.0[0].is_replayable && !history.0[0].needs_confirming(&a));
+
+    history.0[0].replayed(&b, Verdict::Reproduces);
     history.add(&b, &[defect("5", "x / y")]);
-    history.0[0].offer(&new);
-    assert_eq!(history.0[0].cases, new);
-    assert!(history.0[0].needs_replay(&b) && !history.0[0].is_replayable);
+    assert!(!history.0[0].needs_confirming(&b));
+
+    history.0[0].replayed(&c, Verdict::Unknown("it got 401".into()));
+    assert_eq!(history.0[0].doubt_at(&c), Some("it got 401"));
+    history.add(&c, &[defect("5", "x / y")]);
+    assert!(history.0[0].needs_confirming(&c));
+    let failed =
+        wafp_regress::Defect { why: Some("its budget ran out".into()), ..confirmed("GET /new") };
+    history.0[0].take_confirmation(&c, failed);
+    assert!(!history.0[0].is_replayable && !history.0[0].needs_confirming(&c));
+    assert_eq!(history.0[0].cases[0].request.target, "/new");
 }
 
 #[test]
@@ -93,34 +104,9 @@ fn the_suite_expects_a_failure_only_until_the_fix() {
     history.add(&a, &[defect("5", "x / y")]);
     let record = &mut history.0[0];
     record
-        .offer(&[Case::parse(b"expect = 500\nrequest = {method = 'GET', target = '/'}").unwrap()]);
+        .take_confirmation(&a, confirmed("expect = 500\nrequest = {method = 'GET', target = '/'}"));
     let passes_on_500 = |it: &Record| it.to_suite().cases[0].accepts(wafp_regress::Status(500));
-    record.replayed(&a, Verdict::Reproduces);
     assert!(passes_on_500(record));
     record.replayed(&b, Verdict::Gone);
     assert!(!passes_on_500(record));
-}
-
-#[test]
-fn a_case_that_has_reproduced_is_first_and_no_longer_in_doubt() {
-    let ([a, ..], mut history) = (commits(), History::default());
-    let sure = [b"GET /1", b"GET /2"].map(|text| Case::parse(text).unwrap());
-    history.add(&a, &[defect("5", "x / y")]);
-    history.0[0].offer(&sure.clone().map(|case| Case { doubt: Some("cut".into()), ..case }));
-    history.0[0].prove(1);
-    assert_eq!(history.0[0].cases[0], sure[1]);
-}
-
-#[test]
-fn only_the_traceback_of_another_line_shows_that_a_replay_missed_it() {
-    let ([a, b, ..], mut history) = (commits(), History::default());
-    history.add(&a, &[defect("5", "x / y")]);
-    let is_absent = |commit, line: &str, text: &str| {
-        let (id, lasting_id) = (line.into(), Some(text.into()));
-        history.0[0]
-            .is_absent(commit, &[wafp_regress::Defect { id, lasting_id, ..Default::default() }])
-    };
-    assert!(is_absent(&a, "8", "z[0]") && is_absent(&b, "5", "z[0]"));
-    assert!(!is_absent(&a, "5", "5") && !is_absent(&b, "9", "x / y"));
-    assert!(!history.0[0].is_absent(&b, &[]));
 }

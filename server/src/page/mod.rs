@@ -6,7 +6,7 @@ use wafp_reports::{STYLE, escape_markup as escape};
 
 use crate::git::Commit;
 use crate::repo::Activity;
-use crate::view::{DefectView, EXAMPLE_ORIGIN, FoundView, Overview, RepoView};
+use crate::view::{DefectView, FoundView, Overview, RepoView};
 
 const OWN_STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -127,8 +127,8 @@ fn entry(key: &str, defect: &DefectView) -> String {
     );
     story.extend(defect.fixed_in.iter().map(|fix| format!(" Fixed in {}.", commit(fix))));
     story.extend(defect.doubt.iter().map(|why| format!(" Not known now, as {}.", escape(why))));
-    let setup = defect.setup.iter().map(|request| request.curl(EXAMPLE_ORIGIN));
-    let blocks = setup.chain(defect.curl.clone()).chain(defect.stack.iter().map(trace));
+    let requests = defect.script.clone().or(defect.curl.clone());
+    let blocks = requests.into_iter().chain(defect.stack.iter().map(trace));
     let blocks: String = blocks.map(|text| format!("<pre>{}</pre>", lines(&text))).collect();
     format!(
         "<details class=\"exhibit\" id=\"{key}/{id}\"><summary><span class=\"verdict {class}\">\

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use wafp_formats::{Filter, Name, find_runs_to_read};
-use wafp_regress::{Added, Suite, harvest};
+use wafp_formats::{Filter, Name, RunFolder, find_runs_to_read};
+use wafp_regress::{Added, Sighted, Suite, harvest};
 
 use super::{name, title};
 use crate::commands::report::read_rules;
@@ -38,13 +38,18 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     ensure!(!found.runs.is_empty(), "{}: no runs of {target} found", from.display());
     ensure_outside(&suite, &from)?;
     let rules = rules.as_deref().map(read_rules).transpose()?.unwrap_or_default();
-    let suite = Suite::open_or_create(&suite, &target)?;
+    let suite = Suite::open_or_create(&suite, &target, Vec::new())?;
 
     let bar = terminal::progress_bar(found.runs.len(), "runs");
-    let harvest = harvest(&found.runs, rules, || bar.inc(1));
+    let read = |run: &RunFolder| {
+        bar.inc(1);
+        wafp_ingest::open_run(run)
+    };
+    let harvest = harvest(&found.runs, &read, rules);
+    let defects = Vec::from_iter(harvest.defects.iter().map(Sighted::guess));
     bar.finish_and_clear();
     let (mut new, mut known, mut failures) = (0, 0, harvest.unreadable);
-    for (defect, added) in harvest.defects.iter().zip(suite.add_new(&harvest.defects)) {
+    for (defect, added) in defects.iter().zip(suite.add_new(&defects)?) {
         match added {
             Ok(Added::New(path)) => {
                 new += 1;

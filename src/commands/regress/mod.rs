@@ -35,7 +35,8 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
 /// Prints a line if the case did not go as it expects, and returns whether it did so.
 fn name_difference(checked: &Checked) -> bool {
     let Some(difference) = checked.difference() else { return false };
-    let Case { id, request, doubt, .. } = checked.case;
+    let Case { id, request, doubt, values, .. } = checked.case;
+    let request = request.filled(values);
     let doubt = doubt.as_ref().map(|doubt| format!(" (in doubt: {doubt})"));
     terminal::say(format_args!("{id}  {request}: {difference}{}", doubt.unwrap_or_default()));
     true

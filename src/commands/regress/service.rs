@@ -1,12 +1,15 @@
 //! Where `run` and `update` send the cases.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Context;
+use indicatif::ProgressBar;
 use url::Url;
-use wafp_formats::Name;
-use wafp_regress::{Checked, Defect, Replayer, Suite};
-use wafp_runner::{Header, Limits, TargetOptions};
+use wafp_confirm::{Lab, Settings};
+use wafp_formats::{EXAMPLE_URL, Name};
+use wafp_regress::{Checked, Defect, Headers, Replayer, Suite, Values};
+use wafp_runner::Header;
 
 use crate::running::{CatalogArgs, DockerArgs, with_runner};
 use crate::terminal;
@@ -39,44 +42,72 @@ type Replayed<'a> = (String, Vec<Vec<Checked<'a>>>);
 
 impl ServiceArgs {
     pub fn check<'a>(&self, suite: &Suite, defects: &'a [Defect]) -> anyhow::Result<Replayed<'a>> {
-        if let Some(url) = &self.url {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            return runtime.block_on(self.check_at(url, true, Vec::new(), defects));
-        }
-        let catalog = self.catalog.load()?;
-        let target = catalog.target(self.target.as_ref().unwrap_or(&suite.target));
-        let target = target.context("without --url, a target of the catalog is started")?;
-        with_runner(self.docker.settings(), None, async |runner, cancel| {
-            let (options, limits) = (TargetOptions::default(), Limits::default());
-            let live = runner.start_target(target, &options, limits, None, cancel).await?;
-            let endpoint = &live.endpoint;
-            let headers = endpoint.headers.iter().map(|it| (it.name(), it.value()));
-            let headers = headers.chain(endpoint.host.as_deref().map(|host| ("Host", host)));
-            let verify = !endpoint.skip_ssl_verify;
-            let check = self.check_at(&endpoint.base_url, verify, headers.collect(), defects);
-            let result = cancel.run_until_cancelled(check).await;
-            live.stop().await?;
-            result.context("interrupted")?
-        })
+        let bar = terminal::progress_bar(defects.len(), "defects");
+        let replayed = match &self.url {
+            Some(url) => self.check_at(url, defects, &bar),
+            None => self.check_on_targets(suite, defects, &bar),
+        };
+        bar.finish_and_clear();
+        replayed
     }
 
-    async fn check_at<'a>(
+    fn settings(&self) -> Settings {
+        Settings {
+            headers: self.headers.iter().map(|it| (it.name().into(), it.value().into())).collect(),
+            timeout: Duration::from_secs(self.timeout.into()),
+            skip_ssl_verify: self.insecure,
+            ..Settings::default()
+        }
+    }
+
+    fn check_at<'a>(
         &self,
         url: &Url,
-        verify_certificate: bool,
-        own_headers: Vec<(&str, &str)>,
         defects: &'a [Defect],
+        bar: &ProgressBar,
     ) -> anyhow::Result<Replayed<'a>> {
-        let given = self.headers.iter().map(|it| (it.name(), it.value()));
-        let replayer = Replayer::new(
-            url.as_str(),
-            verify_certificate && !self.insecure,
-            own_headers.into_iter().chain(given),
-            Duration::from_secs(self.timeout.into()),
-        )?;
-        let bar = terminal::progress_bar(defects.len(), "defects");
-        let checked = replayer.check_all(defects, || bar.inc(1)).await;
-        bar.finish_and_clear();
-        Ok((url.origin().ascii_serialization(), checked?))
+        let Settings { headers: given, timeout, .. } = self.settings();
+        let headers = Headers { given, ..Headers::default() };
+        let replayer =
+            Replayer::new(url.as_str(), !self.insecure, headers, Values::new(), timeout)?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let checked = runtime.block_on(replayer.check_all(defects, || bar.inc(1)))?;
+        Ok((url.origin().ascii_serialization(), checked))
+    }
+
+    fn check_on_targets<'a>(
+        &self,
+        suite: &Suite,
+        defects: &'a [Defect],
+        bar: &ProgressBar,
+    ) -> anyhow::Result<Replayed<'a>> {
+        let catalog = self.catalog.load()?;
+        let mut by_target = BTreeMap::<&Name, Vec<usize>>::new();
+        for (place, defect) in defects.iter().enumerate() {
+            let name = self.target.as_ref().or(defect.target.as_ref()).unwrap_or(&suite.target);
+            catalog.target(name).context("without --url, a target of the catalog is started")?;
+            by_target.entry(name).or_default().push(place);
+        }
+        let mut checked = Vec::from_iter(defects.iter().map(|_| Vec::new()));
+        with_runner(self.docker.settings(), None, async |runner, cancel| {
+            for (name, mut places) in by_target {
+                // Those without a setup leave the target fresh for the next.
+                places
+                    .sort_by_key(|it| defects[*it].cases.iter().any(|case| !case.setup.is_empty()));
+                let mut lab = Lab::new(runner, catalog.target(name)?, self.settings(), cancel);
+                let check_all = async {
+                    for place in places {
+                        checked[place] = lab.check(&defects[place]).await?;
+                        bar.inc(1);
+                    }
+                    Ok(())
+                };
+                let result = check_all.await;
+                lab.close().await.and(result)?;
+            }
+            Ok(())
+        })?;
+        // The target's own address is gone by now.
+        Ok((EXAMPLE_URL.into(), checked))
     }
 }

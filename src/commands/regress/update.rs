@@ -19,7 +19,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     let defects: Vec<_> = suite.defects().cloned().collect();
     let (_, checked) = args.service.check(&suite, &defects)?;
     let (mut accepted, mut left, mut unwritten) = (0, 0, 0);
-    for (cases, written) in checked.iter().zip(suite.accept(&checked)) {
+    for (cases, written) in checked.iter().zip(suite.accept(&checked)?) {
         for case in cases.iter().filter(|case| name_difference(case)) {
             if case.is_conclusive() && written.is_ok() { accepted += 1 } else { left += 1 }
         }
