@@ -24,7 +24,7 @@ pub fn pack(
     }
 
     let mut beside = Contents::default();
-    for name in [README, RULES, layout::STUDY, layout::STUDY_CATALOG] {
+    for name in [README, RULES, layout::STUDY, layout::STUDY_CATALOG, layout::CONFIRMED] {
         beside.add_if_present(&packed.files, &packed.root.join(name), name)?;
     }
     let mut leaks = each_run(&packed, on_run, |run| leak(&Contents::of_run(run)?, masker))?;

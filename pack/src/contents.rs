@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use wafp_formats::{AtPath, FileError, Files, Kind, RunFolder};
+use wafp_formats::{AtPath, FileError, Files, Kind, RunFolder, layout};
 
 /// A longer line is refused, since cutting it could hide a secret.
 const MAX_LINE_BYTES: u64 = 256 << 20;
@@ -103,6 +103,11 @@ impl Contents {
 impl Item {
     pub fn file_name(&self) -> &str {
         self.name.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Whether `wafp confirm` wrote it, and so has masked it already.
+    pub fn is_of_suite(&self) -> bool {
+        !self.is_of_run && self.name.split('/').next() == Some(layout::CONFIRMED)
     }
 
     pub fn ending(&self) -> &str {

@@ -60,6 +60,8 @@ pub fn pack(
     let mut known = Known::default();
     options.secrets.iter().for_each(|secret| known.add(secret));
     study.items.iter().try_for_each(|item| known.gather_given(item))?;
+    // The suites come from the runs, so they hold no secret that is not yet known.
+    study.add_if_present(&found.files, &found.root.join(layout::CONFIRMED), layout::CONFIRMED)?;
     let gather = |run: &RunFolder| {
         let mut known = Known::default();
         Contents::of_run(run)?.items.iter().try_for_each(|item| known.gather_sent(item))?;

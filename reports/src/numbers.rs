@@ -148,6 +148,10 @@ impl<'a> Numbers<'a> {
     fn add_totals(&mut self, study: &Study) {
         let (grid, overlap) = (study.grid(), &study.overlap);
         self.count("study/defects", overlap.total());
+        let of_rivals = BTreeSet::from_iter(study.found_by_rivals().map(|(_, hits)| hits.defect));
+        if let Some(confirmed) = study.count_confirmed(of_rivals) {
+            self.count("study/defects_confirmed", confirmed);
+        }
         self.count("study/defects_by_all", overlap.exactly(&Vec::from_iter(grid.rivals())));
         for (target, key) in self.targets.clone().iter().enumerate() {
             if grid.cells[target].iter().any(|runs| !runs.counted.is_empty()) {
@@ -161,6 +165,9 @@ impl<'a> Numbers<'a> {
             let found = study.found().filter(|(_, hits)| hits.is_found_by(fuzzer));
             let found: BTreeSet<usize> = found.map(|(_, hits)| hits.defect).collect();
             self.count(format_args!("fuzzer/{}/defects", keys[fuzzer]), found.len());
+            if let Some(confirmed) = study.count_confirmed(found) {
+                self.count(format_args!("fuzzer/{}/defects_confirmed", keys[fuzzer]), confirmed);
+            }
         }
         for a in grid.rivals().filter(has_runs) {
             if grid.rivals().len() > 1 {

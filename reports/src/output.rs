@@ -13,7 +13,7 @@ use wafp_formats::{AtPath, FileError};
 use crate::{Error, numbers, verdict};
 
 pub const PAGE: &str = "index.html";
-const FOLDERS: [&str; 4] = ["coverage", "data", "figures", "tables"];
+const FOLDERS: [&str; 5] = ["coverage", "data", "defects", "figures", "tables"];
 const LIST: &str = ".wafp-report";
 const LIST_HEADER: &str =
     "# Format 1. The files that wafp wrote here, and that its next report replaces.";

@@ -12,6 +12,7 @@ use crate::metric::Topic;
 use crate::numbers::Numbers;
 use crate::output::Output;
 use crate::page::Details;
+use crate::reproductions::{Reproductions, write_bug_reports};
 use crate::study::{Run, Study, built_in};
 use crate::table::Table;
 use crate::verdict::Verdict;
@@ -24,6 +25,7 @@ pub struct Options {
     pub exclude_crashed: bool,
     pub rules: Rules,
     pub study: StudyFile,
+    pub reproductions: Reproductions,
 }
 
 pub struct Report {
@@ -53,7 +55,9 @@ pub fn report(
     }
     let verdict = Verdict::new(&study.evaluation, &options.method.fail_if_worse)?;
     coverage::write_lcov(&output, study.grid(), &study.coverage)?;
-    let (data, document) = (|| Data::of_study(&study), || document(&study, options, verdict));
+    write_bug_reports(&output, &study, &options.rules)?;
+    let (data, document) =
+        (|| Data::of_study(&study, &options.rules), || document(&study, options, verdict));
     let numbers = |it: &Document| Numbers::new(&study.evaluation, it).with_study(&study).finish();
     let summary = document::publish(
         output,
@@ -90,7 +94,7 @@ fn document(study: &Study, options: &Options, verdict: Option<Verdict>) -> Docum
     );
 
     let mut each_defect = Section::new("Each defect");
-    each_defect.add(true, [table(tables::defect_list(study))]);
+    each_defect.add(true, [table(tables::defect_list(study, &options.rules))]);
     each_defect.add(false, [table(tables::hit_rates(study)), table(tables::time_to_find(study))]);
     each_defect.add(true, [table(tables::identity(study))]);
     each_defect.add(false, [table(tables::other_errors(study))]);

@@ -114,6 +114,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         exclude_crashed: args.exclude_crashed,
         rules,
         study,
+        reproductions: super::confirm::reproductions(&found)?,
     };
     let report = wafp_reports::report(&found, &read, &options, &args.out);
     bar.finish_and_clear();

@@ -3,6 +3,7 @@
 mod access;
 mod budgets;
 mod compose;
+mod confirm;
 mod coverage;
 #[cfg(unix)]
 mod failures;

@@ -43,7 +43,7 @@ impl Masker {
 
     /// Writes the masked file. Every line stays one line.
     pub fn copy(&self, item: &Item, out: &mut dyn Write) -> Result<(), FileError> {
-        let is_description = DESCRIPTIONS.contains(&item.file_name());
+        let is_description = DESCRIPTIONS.contains(&item.file_name()) || item.is_of_suite();
         let is_json = matches!(item.ending(), "json" | "jsonl" | "ndjson" | "har");
         let (mut json, mut log) = (JsonMasker::default(), text::LogMasker::default());
         item.for_each_line(|line| {

@@ -4,6 +4,7 @@ mod statistics;
 mod study;
 
 use rayon::prelude::*;
+use wafp_dedupe::Rules;
 use wafp_formats::FileError;
 
 use crate::evaluation::Evaluation;
@@ -26,11 +27,11 @@ impl Data {
     }
 
     /// Adds the tables that need folders of runs, and that a table of runs cannot give.
-    pub fn of_study(study: &Study) -> Self {
+    pub fn of_study(study: &Study, rules: &Rules) -> Self {
         let Self { frames, names } = Self::new(&study.evaluation);
         let names = names.with(&["defect"], study.defects.iter().map(|defect| &defect.id));
         let names = names.with(&["kind"], &study.kinds.names);
-        Self { frames: [study::frames(study), frames].concat(), names }
+        Self { frames: [study::frames(study, rules), frames].concat(), names }
     }
 
     pub fn write(&self, output: &Output) -> Result<(), FileError> {

@@ -1,18 +1,18 @@
 //! The frames that only folders of runs give.
 
-use wafp_dedupe::{Defect, OtherError};
+use wafp_dedupe::{Defect, OtherError, Rules};
 
 use crate::evaluation::Comparison;
 use crate::frames::Frame;
 use crate::metric::Unit;
 use crate::study::{CLASSES, Hits, OperationTotal, Study, built_in};
 
-pub fn frames(study: &Study) -> Vec<(&'static str, Frame)> {
+pub fn frames(study: &Study, rules: &Rules) -> Vec<(&'static str, Frame)> {
     vec![
         ("occurrences", study.occurrences.without("is_bare")),
         ("runs", runs(study)),
         ("kinds", study.kinds.counts.clone()),
-        ("defects", defects(study)),
+        ("defects", defects(study, rules)),
         ("other_errors", other_errors(study)),
         ("hits", hits(study)),
         ("operations", operations(study)),
@@ -38,16 +38,23 @@ fn runs(study: &Study) -> Frame {
     before.beside(&metrics.finish()).beside(after)
 }
 
-fn defects(study: &Study) -> Frame {
-    let rows: Vec<_> = study.defects.iter().zip(&study.labels).collect();
+fn defects(study: &Study, rules: &Rules) -> Frame {
+    let rows = Vec::from_iter(study.defects.iter().enumerate());
+    let reproduction = |index: &usize| study.reproductions[*index].as_ref();
+    let confirmed = |index: &usize| reproduction(index).filter(|it| it.is_confirmed);
     Frame::of(&rows)
         .place("defect")
-        .text("service", |(defect, _)| &defect.service)
-        .text("source", |(defect, _)| defect.source.as_str())
-        .text("title", |(defect, _)| &defect.title)
-        .text("location", |(defect, _)| &defect.location)
-        .text("label", |(_, label)| label)
-        .text("why", |(defect, _)| &defect.why)
+        .text("service", |(_, defect)| &defect.service)
+        .text("source", |(_, defect)| defect.source.as_str())
+        .text("title", |(_, defect)| &defect.title)
+        .text("location", |(_, defect)| &defect.location)
+        .text("label", |(index, _)| &study.labels[*index])
+        .text("why", |(_, defect)| &defect.why)
+        .flag("confirmed", |(index, _)| study.is_confirmed(*index))
+        .count("confirmed_requests", |(index, _)| Some(confirmed(index)?.requests? as u64))
+        .flag("sometimes", |(index, _)| Some(confirmed(index)?.comes_sometimes))
+        .optional_text("state", |(_, defect)| Some(rules.upstream(&defect.id).0?.as_str()))
+        .optional_text("link", |(_, defect)| rules.upstream(&defect.id).1)
         .finish()
 }
 

@@ -35,6 +35,14 @@ pub fn defects(study: &Study) -> Vec<String> {
     if merged < defects.len() {
         found += &format!(" ({merged} with all suggested merges)");
     }
+    if let Some(confirmed) = study.count_confirmed(defects.keys().copied()) {
+        found += &format!(", {confirmed} of them confirmed by a replay");
+        if let untried @ 1.. =
+            defects.keys().filter(|it| study.is_confirmed(**it).is_none()).count()
+        {
+            found += &format!(" and {untried} not replayed");
+        }
+    }
     if let by_ablations @ 1.. = defects.len() - study.overlap.total() {
         found += &format!(", of which only ablations found {by_ablations}");
     }

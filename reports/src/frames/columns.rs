@@ -38,9 +38,9 @@ impl<'r, R> Columns<'r, R> {
         self.add(Float64Chunked::from_iter_options(name.into(), numbers).into_column())
     }
 
-    pub fn flag(self, name: &str, flag: impl Fn(&'r R) -> bool) -> Self {
-        let flags = self.rows.iter().map(flag);
-        self.add(BooleanChunked::from_iter_values(name.into(), flags).into_column())
+    pub fn flag<T: Into<Option<bool>>>(self, name: &str, flag: impl Fn(&'r R) -> T) -> Self {
+        let flags = self.rows.iter().map(|row| flag(row).into());
+        self.add(BooleanChunked::from_iter_options(name.into(), flags).into_column())
     }
 
     pub fn text<T: AsRef<str>>(self, name: &str, text: impl Fn(&'r R) -> T) -> Self {

@@ -4,17 +4,13 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 use wafp_dedupe::{Change, Defect, Rules, Suggestion};
-use wafp_formats::{Exception, Request};
+use wafp_formats::{EXAMPLE_URL, Request};
 
 use super::files::TargetFiles;
 use crate::evaluation::{Comparison, Evaluation};
 use crate::metric::Unit;
+use crate::reproductions::{bug_report_file, reportable, stack_lines};
 use crate::study::Study;
-use crate::words::shorten;
-
-/// Where the copied command sends its request. The target's real address is gone with its run.
-const BASE_URL: &str = "http://127.0.0.1:8080";
-const MOST_FRAMES: usize = 60;
 
 #[derive(Serialize)]
 pub struct Details<'a> {
@@ -66,7 +62,7 @@ struct SuggestionDetails<'a> {
     parts: &'a [String],
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct DefectDetails<'a> {
     label: &'a str,
     id: &'a str,
@@ -78,6 +74,13 @@ struct DefectDetails<'a> {
     /// Each line, and whether it stands out.
     stack: Vec<(String, bool)>,
     requests: Vec<RequestDetails>,
+    /// What `wafp confirm` has made of it, and the script that it saw work.
+    confirmation: Option<&'a str>,
+    script: Option<&'a str>,
+    /// The file with its bug report.
+    bug_report: Option<String>,
+    state: Option<&'static str>,
+    link: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -119,7 +122,7 @@ impl<'a> Details<'a> {
     }
 
     /// With what only folders of runs can tell.
-    pub fn of_study(study: &'a Study, rules: &Rules) -> Self {
+    pub fn of_study(study: &'a Study, rules: &'a Rules) -> Self {
         let mut details = Self::new(&study.evaluation);
         for (shown, run) in details.runs.iter_mut().zip(&study.runs) {
             shown.status = run.status.to_string().replace('_', " ");
@@ -134,9 +137,22 @@ impl<'a> Details<'a> {
         details.others = study.other_faults.iter().map(|it| DefectDetails::new(it, "")).collect();
         details.suggestions = study.suggestions.iter().map(SuggestionDetails::new).collect();
         details.rules = rules.tables();
-        let defects = study.defects.iter().zip(&study.labels);
-        details.defects =
-            Some(defects.map(|(defect, label)| DefectDetails::new(defect, label)).collect());
+        let defect = |(index, defect): (usize, &'a Defect)| {
+            let reproduction = study.reproductions[index].as_ref();
+            let (state, link) = rules.upstream(&defect.id);
+            DefectDetails {
+                confirmation: reproduction.map(|it| it.outcome.as_str()),
+                script: reproduction.filter(|it| it.is_confirmed).map(|it| it.script.as_str()),
+                state: state.map(|state| state.as_str()),
+                link,
+                ..DefectDetails::new(defect, &study.labels[index])
+            }
+        };
+        let defects =
+            details.defects.insert(study.defects.iter().enumerate().map(defect).collect());
+        for (index, defect) in reportable(study) {
+            defects[index].bug_report = Some(bug_report_file(defect));
+        }
         details.coverage = study.coverage.targets.iter().map(TargetFiles::new).collect();
         details
     }
@@ -158,7 +174,7 @@ impl<'a> SuggestionDetails<'a> {
 impl<'a> DefectDetails<'a> {
     fn new(defect: &'a Defect, label: &'a str) -> Self {
         let request = |request: &Request| RequestDetails {
-            curl: request.curl(BASE_URL),
+            curl: request.curl(EXAMPLE_URL),
             truncated: request.truncated,
         };
         // Some tools give each request an id in a header, which makes no second example.
@@ -175,27 +191,7 @@ impl<'a> DefectDetails<'a> {
             why: &defect.why,
             stack: stack_lines(&defect.stack),
             requests: distinct.map(request).collect(),
+            ..Self::default()
         }
     }
-}
-
-/// The cause first, and in each exception the innermost frame first.
-fn stack_lines(chain: &[Exception]) -> Vec<(String, bool)> {
-    let mut lines = Vec::new();
-    for (place, exception) in chain.iter().enumerate() {
-        let parts = [exception.kind.as_deref(), exception.value.as_deref()];
-        let heading = parts.into_iter().flatten().collect::<Vec<_>>().join(": ");
-        let link = if place == 0 { "" } else { "which led to " };
-        lines.push((format!("{link}{}", shorten(&heading, 1000)), true));
-        let frames = exception.frames();
-        for frame in frames.iter().rev().take(MOST_FRAMES) {
-            let line = frame.line_no.map_or(String::new(), |line| format!(":{line}"));
-            let (file, function) = (frame.file(), frame.function.as_deref().unwrap_or("?"));
-            lines.push((format!("    {file}{line} in {function}"), frame.in_app == Some(true)));
-        }
-        if frames.len() > MOST_FRAMES {
-            lines.push((format!("    and {} more frames", frames.len() - MOST_FRAMES), false));
-        }
-    }
-    lines
 }

@@ -161,6 +161,11 @@ function command({ curl, truncated }) {
   return [text, copy, truncated ? " The request was longer than what is kept of it." : ""];
 }
 
+function reproduction(defect) {
+  const advice = `Start the service with "wafp target ${defect.service}", fill in the first lines, and paste this into a shell.`;
+  return [heading("Reproduction"), quiet(advice), ...command({ curl: defect.script })];
+}
+
 function stackOf(fault) {
   const lines = fault.stack.map(([line, standsOut]) => element(standsOut ? "b" : "span", { className: standsOut ? "" : "quiet" }, `${line}\n`));
   return lines.length ? [heading("Stack trace"), element("pre", { className: "stack" }, lines)] : [];
@@ -200,10 +205,14 @@ function showDefect(index) {
       ["Why it is one", defect.why],
       ["Evidence", { sentry: "Sentry events", log: "The log", response: "Answers only" }[defect.source]],
       ["Id", defect.id],
+      ["Replay", defect.confirmation],
+      ["Upstream", defect.link ? element("a", { href: defect.link, rel: "noreferrer" }, defect.state ?? defect.link) : defect.state],
+      ["Bug report", defect.bug_report && element("a", { href: defect.bug_report }, defect.bug_report)],
       ["Doubt", isDoubtful && link("suggestions/all", "A merge or a split is suggested")],
     ]),
+    defect.script ? reproduction(defect) : [],
     stackOf(defect),
-    heading("Requests"),
+    heading("Requests that fuzzers sent"),
     quiet(defect.requests.length ? "Put in your target's address, and its credentials where it says [Filtered]." : "No run kept one."),
     defect.requests.flatMap(command),
     heading("Who finds it"),

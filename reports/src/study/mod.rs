@@ -31,7 +31,7 @@ use wafp_formats::{FileError, ProcessedRun, RunFolder, StudyFile, read_each};
 use crate::coverage::{Sources, Unions};
 use crate::evaluation::{Evaluation, Grid};
 use crate::frames::Frame;
-use crate::{Error, Options};
+use crate::{Error, Options, Reproduction};
 
 pub struct Study {
     /// In order of name. The index is the id.
@@ -46,6 +46,8 @@ pub struct Study {
     pub defects: Vec<Defect>,
     /// By defect: `D1`, or `B1` for a bare answer. Unlike ids they hold only within one report.
     pub labels: Vec<String>,
+    /// By defect. Absent if `wafp confirm` has not tried it.
+    pub reproductions: Vec<Option<Reproduction>>,
     pub ignored: Vec<Defect>,
     /// The faults behind the errors that do not count.
     pub other_faults: Vec<Defect>,
@@ -142,6 +144,10 @@ impl Study {
             coverage: Unions::new(&evaluation.grid, &coverage),
             kinds: Kinds::new(&runs),
             labels: labels(&defects),
+            reproductions: defects
+                .iter()
+                .map(|it| options.reproductions.get(&*it.id).cloned())
+                .collect(),
             runs,
             evaluation,
             facts,
@@ -169,6 +175,17 @@ impl Study {
 
     pub fn is_bare(&self, defect: usize) -> bool {
         self.defects[defect].source == Source::Response
+    }
+
+    /// Unknown if `wafp confirm` has not tried it.
+    pub fn is_confirmed(&self, defect: usize) -> Option<bool> {
+        Some(self.reproductions[defect].as_ref()?.is_confirmed)
+    }
+
+    /// How many of these defects are confirmed, unless `wafp confirm` has tried none of them.
+    pub fn count_confirmed(&self, defects: impl IntoIterator<Item = usize>) -> Option<usize> {
+        let tried = defects.into_iter().filter_map(|defect| self.is_confirmed(defect));
+        tried.map(usize::from).reduce(|sum, one| sum + one)
     }
 
     /// Each target with each defect, other than a bare answer, that a counted run found there.

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use wafp_dedupe::Rules;
+
 use super::several::{Columns, Entry};
 use super::{TOO_FEW, explain_too_few, leading_to_runs, target_cell};
 use crate::evaluation::Gap;
@@ -34,7 +36,7 @@ fn runs_that_find(hits: &DefectHits) -> usize {
     hits.by_fuzzer.iter().flatten().map(|hits| hits.found.hits).sum()
 }
 
-pub fn defect_list(study: &Study) -> Option<Table> {
+pub fn defect_list(study: &Study, rules: &Rules) -> Option<Table> {
     let mut table = Table {
         name: "defect_list".into(),
         title: "The defects".into(),
@@ -48,20 +50,33 @@ pub fn defect_list(study: &Study) -> Option<Table> {
     if study.grid().rivals().len() < study.grid().fuzzers.len() {
         table.method += " Ablations count in those numbers, but have no say in who finds it alone.";
     }
+    let state = |defect: usize| rules.upstream(&study.defects[defect].id).0;
+    let has_confirmed = study.reproductions.iter().any(Option::is_some);
+    let has_states = (0..study.defects.len()).any(|defect| state(defect).is_some());
+    if has_confirmed {
+        table.head[0].push(Cell::new("Confirmed"));
+        table.method +=
+            " A confirmed defect was seen again on a fresh target, after that many requests.";
+    }
+    table.head[0].extend(has_states.then(|| Cell::new("Upstream")));
     let runs = |all: &[&DefectHits]| all.iter().copied().map(runs_that_find).sum::<usize>();
     let row = |(index, all): &(usize, Vec<&DefectHits>)| -> Row {
         let defect = &study.defects[*index];
         let sole = sole_finder(study.grid(), all)
             .map_or_else(Cell::default, |fuzzer| Cell::new(&study.grid().fuzzer_titles[fuzzer]));
         let finders: BTreeSet<usize> = all.iter().flat_map(|hits| hits.finders()).collect();
-        vec![
+        let mut row = vec![
             Cell::new(&defect.service),
             Cell::new(study.defect_name(*index, 48)).defect(*index),
             Cell::new(without_install_folder(&defect.location)),
             sole,
             Cell::new(finders.len()).defect(*index),
             Cell::new(fixed(runs(all) as f64, 0)).defect(*index),
-        ]
+        ];
+        row.extend(has_confirmed.then(|| confirmation(study, *index)));
+        let upstream = state(*index).map(|state| Cell::new(state.as_str()).defect(*index));
+        row.extend(has_states.then(|| upstream.unwrap_or_default()));
+        row
     };
     let defects =
         keep_most(study.by_defect().into_iter().collect(), &mut table.method, |(_, all)| runs(all));
@@ -69,6 +84,16 @@ pub fn defect_list(study: &Study) -> Option<Table> {
         defects.chunk_by(|a, b| study.defects[a.0].service == study.defects[b.0].service);
     table.body = services.map(|defects| defects.iter().map(row).collect()).collect();
     (!defects.is_empty()).then_some(table)
+}
+
+fn confirmation(study: &Study, defect: usize) -> Cell {
+    let Some(reproduction) = &study.reproductions[defect] else { return Cell::gap(Gap::Unknown) };
+    let text = match reproduction.requests {
+        Some(requests) if reproduction.comes_sometimes => format!("{requests}, sometimes"),
+        Some(requests) => requests.to_string(),
+        None => "no".into(),
+    };
+    Cell::new(text).defect(defect)
 }
 
 /// Where Python installed a package says nothing, and would push the rest off the page.
