@@ -120,3 +120,27 @@ fn a_fuzzer_without_a_reader_is_judged_by_its_exit_code() {
     set_key(&run, "ok_exit_codes", json!([0, 1]));
     assert_eq!(report(&run).0["status"], "complete");
 }
+
+#[test]
+fn what_release_0_1_stored_still_opens() {
+    let out = tempfile::tempdir().unwrap();
+    let wafp = |args: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wafp"));
+        command.current_dir(project("tests/data/format-1")).args(args.split(' ')).arg(out.path());
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    let plan = wafp("suite study.toml --catalog catalog --dry-run --output-dir");
+    assert!(plan.contains("asker-shares-1") && plan.contains("60 requests"), "{plan}");
+    for runs in ["raw", "processed"] {
+        wafp(&format!("report {runs}"));
+        let defects = fs::read_to_string(out.path().join("data/defects.csv")).unwrap();
+        let rows = Vec::from_iter(defects.lines().skip(1));
+        let start =
+            "de3f6132342d1,shares,log,ZeroDivisionError: integer division or modulo by zero,";
+        assert!(rows.len() == 1 && rows[0].starts_with(start), "{defects}");
+        let (row, _) = report(&project(&format!("tests/data/format-1/{runs}")));
+        assert_eq!((&*row["requests"], &*row["counted"]), ("3", "true"));
+    }
+}

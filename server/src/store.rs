@@ -189,7 +189,7 @@ mod tests {
         let refusal = || Store::open(root.path()).err().unwrap().to_string();
         fs::write(root.path().join("notes.txt"), "").unwrap();
         assert!(refusal().contains("has no state.json"));
-        for (text, cause) in [(r#"{"format": 2}"#, "needs a newer wafp"), (r#"{"form"#, "EOF")] {
+        for (text, cause) in [(r#"{"format": 3}"#, "needs a newer wafp"), (r#"{"form"#, "EOF")] {
             fs::write(root.path().join("state.json"), text).unwrap();
             assert!(refusal().contains(cause));
             assert_eq!(fs::read_to_string(root.path().join("state.json")).unwrap(), text);

@@ -78,7 +78,11 @@ fn foreign_text_stays_text_and_credentials_stay_out() {
         assert!(!text.contains("hunter2"), "{shown}");
         match name.extension().unwrap_or_default().to_str().unwrap() {
             "html" | "svg" => assert!(!text.contains("<img"), "{shown}"),
-            "md" => assert!(!text.replace("\\<", "").contains('<'), "{shown}"),
+            "md" => {
+                use pulldown_cmark::Event::{Html, InlineHtml};
+                let mut parts = pulldown_cmark::Parser::new(&text);
+                assert!(!parts.any(|part| matches!(part, Html(_) | InlineHtml(_))), "{shown}");
+            }
             "tex" => assert!(!text.contains("\\input"), "{shown}"),
             "csv" => {
                 let rows = csv::ReaderBuilder::new()

@@ -32,3 +32,13 @@ fn a_run_that_was_stored_but_not_read_gives_its_defects_without_a_push() {
     let repo = team.serve(None).wait_until(|repo| repo["report"] == *commit);
     assert_eq!(repo["defects"][0]["title"], "ZeroDivisionError: division by zero");
 }
+
+#[test]
+fn the_state_of_release_0_1_keeps_its_history_and_its_cases() {
+    let team = Team::new();
+    team.write("wafp-state/shares/state.json", include_str!("../data/format-1/state.json"));
+    let defect = team.serve(None).repo("shares")["defects"][0].take();
+    let known = [&defect["id"], &defect["replayable"], &defect["request"]["target"]];
+    assert_eq!(json!(known), json!(["de3f6132342d1", true, "/share?people=0"]));
+    assert_eq!(defect["first_seen"], "2027-01-04T16:48:49.269684149Z");
+}

@@ -1,0 +1,3 @@
+services:
+  fuzzer:
+    build: {context: ., args: {BASE_IMAGE: "${WAFP_BASE_IMAGE:-}"}}

@@ -1,0 +1,4 @@
+ARG BASE_IMAGE
+FROM ${BASE_IMAGE:-python:3.11.13-slim-bookworm}
+COPY service.py /app/
+CMD ["python", "-u", "/app/service.py"]
