@@ -77,7 +77,8 @@ impl<'a> Numbers<'a> {
         self
     }
 
-    /// Adds the metrics, and gives the file. They are by far the most, so it is they that are cut.
+    /// Adds the metrics and returns the file's text. Metrics have by far the most numbers, so they
+    /// are what is left out if TeX has too little room.
     pub fn finish(mut self) -> String {
         let mut comparisons: Vec<&Comparison> = self.evaluation.with_values().collect();
         comparisons.sort_by_key(|comparison| !comparison.metric.is_main());
@@ -182,7 +183,7 @@ impl<'a> Numbers<'a> {
         }
     }
 
-    /// A defect is named by its id, which no other defect has a say in.
+    /// A defect is named by its id, which stays the same when other defects come or go.
     fn add_defects(&mut self, study: &Study) {
         let ids = keys(&Vec::from_iter(study.defects.iter().map(|defect| &defect.id)));
         for (place, defect) in study.defects.iter().enumerate().take(tables::MOST_DEFECTS * 10) {

@@ -76,9 +76,10 @@ impl Output {
         for folder in FOLDERS.into_iter().filter(is_needed).map(|folder| self.root.join(folder)) {
             fs::create_dir_all(&folder).at(&folder)?;
         }
-        // Should we be killed halfway, the next report still knows both sets as its own.
+        // If we are killed halfway, the next report must know both the old and the new files as its
+        // own.
         self.list(old.union(&new))?;
-        // The old files go first: a missing table is noticed, but one of another study is not.
+        // The old files are removed first. A user notices a missing table, but not a stale one.
         for path in old.iter().map(|name| self.root.join(name)) {
             match fs::remove_file(&path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}

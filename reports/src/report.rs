@@ -126,7 +126,7 @@ fn document(study: &Study, options: &Options, verdict: Option<Verdict>) -> Docum
     all_metrics.add(false, [table(tables::league(study))]);
 
     let mut sections = vec![defects, each_defect, coverage, traffic, reports, runs, all_metrics];
-    // The user's metrics come last here, so that it is their files that give way.
+    // The user's metrics come last here, so that on a clash it is their files that are renamed.
     document::make_names_unique(sections.iter_mut().chain([&mut own]));
     sections.insert(3, own);
     Document {

@@ -14,7 +14,7 @@ use wafp_formats::{RecordedBudget, RecordedLimits};
 pub struct Budget {
     pub seconds: Option<Seconds>,
     pub requests: Option<NonZeroU64>,
-    /// Whether a fuzzer that ends before its time is started again, as it is unless this says no.
+    /// Whether a fuzzer that ends before its time is up is started again. By default it is.
     pub restart: Option<bool>,
 }
 

@@ -5,7 +5,7 @@ use wafp_formats::{FileError, Name};
 
 use crate::Kind;
 
-/// Each message is whole: it names the cause and, where there is one, the remedy.
+/// Each message is complete in itself. It names the cause and, where there is one, the remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]

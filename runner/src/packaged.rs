@@ -37,7 +37,7 @@ pub struct Launch {
     pub files: Option<Files>,
 }
 
-/// The tool may change these.
+/// Files that are copied into the container, where the tool may change them.
 pub struct Files {
     /// A folder of the container. What the image has in it stays, unless a file replaces it.
     pub folder: &'static str,

@@ -45,13 +45,13 @@ pub enum Progress<'a> {
         /// The target as this machine sees it, and as the fuzzer does.
         urls: [&'a str; 2],
     },
-    /// The schema puts its operations under another path than the base URL does, which wins.
+    /// The schema and the base URL name different base paths. The base URL's is used.
     OtherBasePath { schema: &'a str, base_url: &'a str },
     /// A run is stored, but some of its containers are left until the next start.
     NotRemoved { error: &'a Error },
     /// A run is stored, but the credentials that it was given may be in its log or events.
     NotMasked { error: &'a Error },
-    /// What has this label was stopped and left.
+    /// The containers with this label were stopped, but not removed.
     Kept { label: &'a str },
 }
 
@@ -89,7 +89,7 @@ impl Runner {
             on_progress(Progress::Swept { count });
         }
         let scratch = TempDir::with_prefix(owner.scratch_prefix()).at(std::env::temp_dir())?;
-        // Headers pass through it.
+        // Credentials pass through this folder, so only our user may read it.
         share(scratch.path(), 0o700).at(scratch.path())?;
         Ok(Self {
             settings,

@@ -73,7 +73,7 @@ pub fn ways_of_counting(study: &Study) -> Vec<String> {
     }
     let (mut same, mut others) = (Vec::new(), Vec::new());
     for (column, words) in built_in::WAYS_OF_COUNTING {
-        // A way that leaves out some targets ranks something else.
+        // A way of counting that leaves out some targets gives ranks that cannot be compared.
         let comparison = study.evaluation.comparison(column);
         match comparison.filter(|it| it.ranking.blocks == main.ranking.blocks).map(firsts) {
             Some(first) if first == firsts(main) => same.push(words),

@@ -5,7 +5,7 @@ use crate::stats::ALPHA;
 use crate::tables::{about, average_cell};
 use crate::words::{count, first_of, list, p_equals};
 
-/// A sentence names so many significant differences, and counts the rest.
+/// A sentence names this many significant differences, and only counts the rest.
 const NAMED_DIFFERENCES: usize = 2;
 
 /// A paragraph for each main metric, and then a sentence on the runs that are lacking.

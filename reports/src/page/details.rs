@@ -121,7 +121,7 @@ impl<'a> Details<'a> {
         }
     }
 
-    /// With what only folders of runs can tell.
+    /// Adds the details that need folders of runs, and that a table of runs cannot give.
     pub fn of_study(study: &'a Study, rules: &'a Rules) -> Self {
         let mut details = Self::new(&study.evaluation);
         for (shown, run) in details.runs.iter_mut().zip(&study.runs) {

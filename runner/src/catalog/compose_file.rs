@@ -49,14 +49,15 @@ pub fn of_dockerfile(port: u16, env: &Variables) -> String {
 impl ComposeFile {
     pub fn parse(document: &Document, kind: Kind) -> Result<Self, Error> {
         let file: Self = document.yaml()?;
-        match file.objection(kind) {
+        match file.forbidden_key(kind) {
             Some((culprit, message)) => Err(document.mistake(culprit, message)),
             None => Ok(file),
         }
     }
 
-    /// What would escape the networks that a run is given, and why it may not.
-    fn objection(&self, kind: Kind) -> Option<(&'static str, &'static str)> {
+    /// Finds a key of the file that would let a container leave the run's networks. Returns the
+    /// key, and the reason why it is refused.
+    fn forbidden_key(&self, kind: Kind) -> Option<(&'static str, &'static str)> {
         let any = |is: fn(&Service) -> bool| self.services.values().any(is);
         if self.include.is_some() {
             Some(("include", "list the services in this file, so that they can be cleaned up"))
@@ -77,7 +78,8 @@ impl ComposeFile {
         not_external(&self.networks)
     }
 
-    /// Such a network is not ours to close, and may lead anywhere.
+    /// Whether the file uses a network that was made elsewhere. We cannot close such a network, and
+    /// it may lead anywhere.
     pub fn has_external_network(&self) -> bool {
         self.networks.iter().flatten().count() > self.own_networks().count()
     }

@@ -46,11 +46,11 @@ pub struct Entry {
     pub source: Source,
     pub compose_name: String,
     pub compose: ComposeFile,
-    /// The text of that file, if the entry's folder does not hold it.
+    /// The text of the Compose file, if the entry's folder does not hold one.
     pub generated_compose: Option<String>,
-    /// For Compose to put into its file.
+    /// The variables that Compose fills into its file.
     pub env: Variables,
-    /// Sets its images apart from those of an equal entry.
+    /// Text that gives its images other names than those of an identical entry.
     pub image_mark: Option<String>,
     /// A RAFT tool's folder, which its container mounts.
     pub tool_folder: Option<PathBuf>,
@@ -119,7 +119,8 @@ pub fn variants<T: DeserializeOwned>(
     document: &Document,
 ) -> Result<Vec<(Name, T)>, Error> {
     check_name(base)?;
-    // This finds a mistake in any variant too, while its line is still known.
+    // Parsing the whole file first finds a mistake in any variant while its line number is still
+    // known.
     let mut all = vec![(base.into(), document.toml()?)];
     let mut top: Table = document.toml()?;
     let Some(Value::Table(variants)) = top.remove("variants") else { return Ok(all) };

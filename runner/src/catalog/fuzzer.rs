@@ -38,7 +38,7 @@ const VARIABLES: [&str; 15] = [
 #[derive(Clone, Debug)]
 pub struct Fuzzer {
     pub(crate) entry: Entry,
-    spec: Spec,
+    spec: FuzzerFile,
     pub(crate) packaged: Option<PackagedTool>,
     pub(crate) options: FuzzerOptions,
 }
@@ -72,7 +72,7 @@ impl FuzzerOptions {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Spec {
+struct FuzzerFile {
     format: Option<u32>,
     description: Option<String>,
     compose_file: Option<String>,
@@ -86,11 +86,12 @@ struct Spec {
     internet: Option<bool>,
     untried: Option<bool>,
     needs_links: Option<bool>,
-    /// How the versions of the schemas that it can read begin, if it cannot read all.
+    /// The schema versions that the fuzzer can read, as prefixes. It is absent if the fuzzer reads
+    /// them all.
     reads_schemas: Option<Vec<String>>,
     fails_on: Option<Vec<Name>>,
     #[serde(rename = "variants")]
-    _variants: BTreeMap<String, Spec>,
+    _variants: BTreeMap<String, FuzzerFile>,
 }
 
 /// Arguments that are repeated or left out together.
@@ -112,7 +113,7 @@ impl Group {
         self.0.iter().flat_map(Template::names)
     }
 
-    /// Nothing, if a variable has no value in this run.
+    /// Gives no arguments at all if one of their variables has no value in this run.
     fn fill(&self, variables: &Variables) -> Vec<String> {
         let is_wanted = self.names().all(|name| variables.contains_key(name));
         self.0.iter().filter(|_| is_wanted).map(|argument| argument.fill(variables)).collect()
@@ -122,7 +123,7 @@ impl Group {
 impl Fuzzer {
     pub(super) fn load(name: &str, source: &Source) -> Result<Vec<Self>, Error> {
         let document = source.document(&Kind::Fuzzer.manifest())?;
-        let variant = |(name, spec): (Name, Spec)| {
+        let variant = |(name, spec): (Name, FuzzerFile)| {
             document.check_format(spec.format)?;
             let (compose_file, env) = (spec.compose_file.clone(), spec.env.clone());
             let entry = Entry::new(Kind::Fuzzer, name, source, compose_file, env)?;
@@ -150,7 +151,11 @@ impl Fuzzer {
             }
             PackagedTool::Restgym(tool) => (tool.entry(folder)?, tool.description(), Reader::None),
         };
-        let spec = Spec { description: Some(description), reader: Some(reader), ..Spec::default() };
+        let spec = FuzzerFile {
+            description: Some(description),
+            reader: Some(reader),
+            ..FuzzerFile::default()
+        };
         Ok(Self { entry, spec, packaged: Some(packaged), options: FuzzerOptions::default() })
     }
 
@@ -212,7 +217,7 @@ impl Fuzzer {
         self.spec.untried.unwrap_or(false)
     }
 
-    /// Whether a suite that names no fuzzers has it.
+    /// Whether the fuzzer is part of a suite that names no fuzzers.
     pub(crate) fn is_in_default_suite(&self) -> bool {
         match &self.packaged {
             Some(PackagedTool::Restgym(tool)) => tool.is_enabled(),
@@ -256,7 +261,7 @@ impl Fuzzer {
         self.options.internet || self.spec.internet == Some(true)
     }
 
-    /// Made from the entry alone: this process's environment has no say.
+    /// These come from the entry alone. The environment of this process does not change them.
     pub(crate) fn mutator(&self, seed: u32) -> Result<Option<Mutator>, VariableError> {
         let mut variables = self.spec.mutation.clone();
         variables.entry("SEED".into()).or_insert(seed.to_string());

@@ -88,7 +88,7 @@ impl Catalog {
         &self.fuzzers
     }
 
-    /// Those of a suite that names none.
+    /// The targets of a suite that names no targets.
     pub(crate) fn default_targets(&self) -> impl Iterator<Item = &Target> {
         self.targets.iter().filter(|target| !self.disabled_targets.contains(target.name()))
     }

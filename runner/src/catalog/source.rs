@@ -1,4 +1,4 @@
-//! Where an entry's files are, and how a mistake in one is told.
+//! Where an entry's files are, and how a mistake in one is reported.
 
 use std::fs;
 use std::hash::{Hash, Hasher};
@@ -12,7 +12,7 @@ use wafp_formats::{AtPath, FileError};
 use crate::Error;
 use crate::docker::share;
 
-/// A larger file is told from its earlier self by size and time, not by content.
+/// A larger file is not hashed. Its size and its time of change show whether it was edited.
 const MAX_HASHED_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
@@ -63,7 +63,8 @@ fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Hashes all that a build could read under `folder`. What we cannot read, Docker's client cannot.
+/// Hashes everything under `folder` that a build could read. A file that we cannot read is skipped,
+/// because Docker's client cannot read it either.
 pub fn hash_folder(folder: &Path, ignored: &[&str], hasher: &mut impl Hasher) {
     let paths = children(folder).unwrap_or_default().into_iter();
     for path in paths.filter(|path| !ignored.iter().any(|name| path.ends_with(name))) {
@@ -114,7 +115,7 @@ impl Document {
         })
     }
 
-    /// Blames the first line that holds `culprit` outside a comment.
+    /// Makes an error that points at the first line that holds `culprit` outside a comment.
     pub fn mistake(&self, culprit: &str, message: impl Into<String>) -> Error {
         let holds = |line: &str| !line.trim_start().starts_with('#') && line.contains(culprit);
         let line = self.text.lines().position(holds).unwrap_or(0) + 1;

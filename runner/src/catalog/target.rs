@@ -148,7 +148,8 @@ impl Target {
         super::find(&Self::load(name.base(), &source)?, Kind::Target, name, Self::name).cloned()
     }
 
-    /// Its images get names that only a target with the same mark shares.
+    /// Adds a mark to the names of the target's images, so that only targets with the same mark
+    /// share them.
     pub fn with_image_mark(mut self, mark: String) -> Self {
         self.entry.image_mark = Some(mark);
         self

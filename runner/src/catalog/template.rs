@@ -17,7 +17,7 @@ static REFERENCE: LazyLock<Regex> =
 pub struct Template(pub String);
 
 impl Template {
-    /// One that stands for exactly this text.
+    /// A template that stands for exactly this text.
     pub fn literal(text: &str) -> Self {
         Self(text.replace('$', "$$"))
     }

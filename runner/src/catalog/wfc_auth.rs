@@ -27,28 +27,28 @@ pub struct Authentication {
 #[serde(rename_all = "camelCase")]
 struct User {
     #[serde(default)]
-    fixed_headers: Vec<Header>,
-    login_endpoint_auth: Option<Endpoint>,
-    create_users: Option<Endpoint>,
+    fixed_headers: Vec<AuthHeader>,
+    login_endpoint_auth: Option<AuthEndpoint>,
+    create_users: Option<AuthEndpoint>,
 }
 
 #[derive(Deserialize)]
-struct Header {
+struct AuthHeader {
     name: String,
-    value: Text,
+    value: TextOrNumber,
 }
 
 /// Where a user logs in, or is made.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Endpoint {
+struct AuthEndpoint {
     endpoint: Option<String>,
     #[serde(rename = "externalEndpointURL")]
     external_url: Option<String>,
     verb: Option<String>,
     content_type: Option<String>,
     #[serde(default)]
-    headers: Vec<Header>,
+    headers: Vec<AuthHeader>,
     payload_raw: Option<String>,
     payload_user_pwd: Option<Password>,
     #[serde(default)]
@@ -61,8 +61,8 @@ struct Endpoint {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Password {
-    username: Text,
-    password: Text,
+    username: TextOrNumber,
+    password: TextOrNumber,
     username_field: String,
     password_field: String,
 }
@@ -97,9 +97,9 @@ struct Generator {
 /// A string, which YAML reads as a number if it is a password such as 123456.
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]
-struct Text(String);
+struct TextOrNumber(String);
 
-impl TryFrom<Value> for Text {
+impl TryFrom<Value> for TextOrNumber {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
@@ -112,7 +112,7 @@ impl TryFrom<Value> for Text {
 }
 
 impl Authentication {
-    /// That of the user `name`, or else of the file's first user.
+    /// Reads how the user `name` logs in. Without a name, it takes the file's first user.
     pub fn read(document: &Document, name: Option<&str>) -> Result<Self, Error> {
         let json =
             wafp_formats::yaml_to_json(&document.text).map_err(|it| document.mistake("", it))?;
@@ -176,11 +176,11 @@ fn with_defaults(value: Value, defaults: &Value) -> Value {
     }
 }
 
-fn templates(headers: &[Header]) -> BTreeMap<String, Template> {
+fn templates(headers: &[AuthHeader]) -> BTreeMap<String, Template> {
     headers.iter().map(|it| (it.name.clone(), Template::literal(&it.value.0))).collect()
 }
 
-impl Endpoint {
+impl AuthEndpoint {
     fn request(&self, generators: &[Generator]) -> Result<Request, String> {
         let url = match (&self.endpoint, &self.external_url) {
             (Some(path), _) => format!("/{}", path.trim_start_matches('/')),

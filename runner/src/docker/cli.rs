@@ -18,7 +18,7 @@ pub const PATIENCE: Duration = Duration::from_secs(15 * 60);
 fn command(program: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
     let mut command = Command::new(program);
     command.args(args).stdin(Stdio::null());
-    // Ctrl-C is for us: a child that got it too would stop halfway through cleaning up.
+    // The child must not receive Ctrl-C, or it would stop halfway through cleaning up.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     command

@@ -84,7 +84,8 @@ impl Container {
         Self::inspect(&self.id).await
     }
 
-    /// The same container once it has stopped, which it is made to if it lingers.
+    /// Waits for the container to stop, stops it if that takes too long, and returns its final
+    /// state.
     pub async fn ended(&self) -> Result<Self, Error> {
         self.stop(1).await?;
         self.refreshed().await
@@ -99,7 +100,7 @@ impl Container {
         engine::post(&format!("containers/{}/stop?t={seconds}", self.id), None).await.map(drop)
     }
 
-    /// It may end by itself at any moment, so a failure means nothing.
+    /// The container may end by itself at any moment, so a failure to signal it is ignored.
     pub async fn signal(&self, signal: &str) {
         engine::post(&format!("containers/{}/kill?signal={signal}", self.id), None).await.ok();
     }
@@ -129,7 +130,7 @@ impl Container {
         }
     }
 
-    /// Not every build of Compose tells it.
+    /// Some builds of Compose leave this out.
     pub fn compose_version(&self) -> Option<&str> {
         Some(self.compose_label("version")).filter(|version| !version.is_empty())
     }
@@ -158,7 +159,7 @@ impl Container {
         all
     }
 
-    /// On any of its networks. It has none while it is not running.
+    /// The container's address on any of its networks. It has none while it is not running.
     pub fn address(&self) -> Option<Ipv4Addr> {
         let mut networks = self.network_settings.networks.iter().flat_map(BTreeMap::values);
         networks.find_map(|network| network.address.parse().ok())

@@ -17,7 +17,7 @@ const KINDS: [&str; 3] = ["containers", "networks", "volumes"];
 /// An engine that takes longer over an answer is stuck.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// To the engine that `docker` and Compose use.
+/// Connects to the engine that `docker` and Compose use.
 async fn connect() -> Result<Client, Error> {
     let host = docker(&["context", "inspect", "--format={{.Endpoints.docker.Host}}"]).await?;
     let Some(socket) = host.strip_prefix("unix://") else {

@@ -23,4 +23,4 @@ pub use network::{BASE_IMAGE, Route, listen};
 pub use output::Printing;
 pub use owner::Owner;
 pub use stack::Stack;
-pub use usage::Gauge;
+pub use usage::UsageSampler;

@@ -44,8 +44,8 @@ impl Stack<'_> {
         Ok(Ipv4Addr::from_bits(subnet.to_bits() + 1))
     }
 
-    /// Checks that a container on this network can connect to the gateway. If it could not, a run
-    /// would look like a clean one with no findings.
+    /// Checks that a container on this network can connect to the gateway. If it could not, the run
+    /// would look like a normal one that found nothing.
     pub async fn probe(&self, gateway: Ipv4Addr, kind: Kind) -> Result<(), Error> {
         let (_listener, port) = listen(gateway).await?;
         let image = std::env::var("WAFP_BASE_IMAGE").ok().filter(|image| !image.is_empty());

@@ -1,5 +1,5 @@
-//! Whose containers are whose, so that what a killed process left can be told from what a living
-//! one is using.
+//! Records which process owns each container, so that we can remove what a killed process left
+//! without touching what a living one uses.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -66,8 +66,8 @@ impl Owner {
         format!("{SCRATCH_PREFIX}{}.", self.id())
     }
 
-    /// False wherever we cannot tell.
-    fn sees_dead(&self, other: &Self) -> bool {
+    /// Whether the process `other` is certainly dead. This is false wherever we cannot tell.
+    fn knows_to_be_dead(&self, other: &Self) -> bool {
         let is_gone = || start_time(other.pid).as_ref() != Some(&other.started);
         self.account == other.account
             && (self.boot != other.boot || self.namespace == other.namespace && is_gone())
@@ -78,15 +78,15 @@ impl Owner {
         let labels = engine::label_values(LABEL).await?;
         let owners: BTreeSet<_> = labels.iter().filter_map(|label| Self::parse(label)).collect();
         let mut count = 0;
-        for dead in owners.iter().filter(|owner| self.sees_dead(owner)) {
-            // A sibling that started at the same moment may get there first.
+        for dead in owners.iter().filter(|owner| self.knows_to_be_dead(owner)) {
+            // Another wafp that started at the same moment may remove them first.
             count += remove_labelled(&dead.label()).await.unwrap_or(0);
         }
         for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
             let name = entry.file_name();
             let owner =
                 name.to_str().and_then(|name| Self::parse(name.strip_prefix(SCRATCH_PREFIX)?));
-            if owner.is_some_and(|owner| self.sees_dead(&owner)) {
+            if owner.is_some_and(|owner| self.knows_to_be_dead(&owner)) {
                 fs::remove_dir_all(entry.path()).ok();
             }
         }
@@ -114,11 +114,11 @@ mod tests {
     fn only_a_process_that_is_surely_gone_is_dead() {
         let me = Owner::this_process();
         assert_eq!(Owner::parse(&me.id()).as_ref(), Some(&me));
-        assert!(!me.sees_dead(&me));
+        assert!(!me.knows_to_be_dead(&me));
         let earlier = Owner { started: "1".into(), ..me.clone() };
-        assert!(me.sees_dead(&earlier), "its id was used again");
-        assert!(me.sees_dead(&Owner { boot: "other".into(), ..me.clone() }));
-        assert!(!me.sees_dead(&Owner { namespace: "other".into(), ..earlier.clone() }));
-        assert!(!me.sees_dead(&Owner { account: "other".into(), ..earlier }));
+        assert!(me.knows_to_be_dead(&earlier), "its id was used again");
+        assert!(me.knows_to_be_dead(&Owner { boot: "other".into(), ..me.clone() }));
+        assert!(!me.knows_to_be_dead(&Owner { namespace: "other".into(), ..earlier.clone() }));
+        assert!(!me.knows_to_be_dead(&Owner { account: "other".into(), ..earlier }));
     }
 }

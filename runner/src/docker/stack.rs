@@ -20,14 +20,14 @@ use crate::{Error, Kind, Limits, Progress, Runner};
 const SETTLING: Duration = Duration::from_secs(2);
 const BUILD_PATIENCE: Duration = Duration::from_secs(4 * 3600);
 
-/// Making one starts nothing. All that is started through it carries its label, so it can be
-/// removed at any stage.
+/// Creating a stack starts nothing. Everything that is started through it carries its label, so it
+/// can be removed at any point.
 pub struct Stack<'a> {
     pub runner: &'a Runner,
     pub name: String,
     /// Also names the interface, in at most 15 bytes, so one firewall rule can cover all ours.
     pub(super) network: String,
-    /// How many orders to make something were given and not seen to their end.
+    /// How many requests to create something were sent to Docker and have not finished.
     unfinished: AtomicU32,
 }
 
@@ -46,7 +46,7 @@ impl<'a> Stack<'a> {
     }
 
     pub fn labels(&self) -> Vec<String> {
-        // What has no owner is never swept.
+        // Objects without an owner are never removed by a later process.
         let owner = (!self.runner.settings.keep).then(|| self.runner.owner.label());
         owner.into_iter().chain([self.label()]).collect()
     }
@@ -127,7 +127,7 @@ impl<'a> Stack<'a> {
         args: &[&str],
     ) -> Result<String, Error> {
         let overlay_file = self.scratch().join("overlay.json");
-        // Doubled, a dollar sign stays what it is.
+        // Compose takes `$$` for a literal dollar sign.
         let text = overlay.to_string().replace('$', "$$");
         fs::create_dir_all(self.scratch())
             .and_then(|()| fs::write(&overlay_file, text))
@@ -162,7 +162,8 @@ impl<'a> Stack<'a> {
     /// Removes all of it, or only stops it if the user wants to keep it.
     pub async fn remove(&self) -> Result<(), Error> {
         if self.unfinished.load(Ordering::Relaxed) > 0 {
-            // The engine goes on making what it was last asked for, and lists it only then.
+            // The engine finishes creating an object even if we stopped waiting, and lists the
+            // object only then.
             tokio::time::sleep(SETTLING).await;
         }
         if self.runner.settings.keep {

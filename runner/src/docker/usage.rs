@@ -8,14 +8,14 @@ use wafp_formats::Usage;
 
 use super::{Stack, engine};
 
-pub struct Gauge<'a> {
+pub struct UsageSampler<'a> {
     stack: &'a Stack<'a>,
     /// Each container's CPU time at its last sample.
     nanoseconds: HashMap<String, u64>,
     pub usage: Usage,
 }
 
-impl<'a> Gauge<'a> {
+impl<'a> UsageSampler<'a> {
     /// What the containers have spent so far is not counted.
     pub async fn start(stack: &'a Stack<'a>) -> Self {
         let mut gauge = Self { stack, nanoseconds: HashMap::new(), usage: Usage::default() };

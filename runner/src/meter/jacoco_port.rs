@@ -88,7 +88,7 @@ impl JacocoPort {
         let is_first = !std::mem::replace(&mut sampler.has_begun, true);
         match sampler.sample().await {
             Ok(()) => {}
-            // A service that has died has run nothing since.
+            // If the service has died, it has run no code since the last sample.
             Err(error) if !is_first && error.kind() == ErrorKind::ConnectionRefused => {}
             Err(error) => {
                 let port = sampler.agent.port;

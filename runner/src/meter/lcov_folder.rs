@@ -18,12 +18,12 @@ const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 pub struct LcovFolder {
     folder: SharedFolder,
-    seen: Arc<Mutex<Seen>>,
+    seen: Arc<Mutex<ReadSoFar>>,
     _reading: AbortOnDropHandle<()>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct ReadSoFar {
     hits: FirstHits<Timestamp>,
     /// When each file that was read whole had been changed.
     versions: BTreeMap<String, SystemTime>,
@@ -34,7 +34,7 @@ struct Seen {
 
 impl LcovFolder {
     pub fn watch(folder: SharedFolder) -> Self {
-        let seen = Arc::<Mutex<Seen>>::default();
+        let seen = Arc::<Mutex<ReadSoFar>>::default();
         let (its_folder, its_seen) = (folder.clone(), seen.clone());
         let reading = tokio::spawn(async move {
             loop {
@@ -59,7 +59,7 @@ impl LcovFolder {
     pub async fn hits(&self, started_at: Timestamp) -> Result<FirstHits<Timestamp>, String> {
         read_changes(&self.folder, &self.seen).await;
         let seen = std::mem::take(&mut *self.seen.lock().expect("no holder panics"));
-        // A file that was good before and that a kill cut short costs only its last seconds.
+        // If a kill cut short a file that was read whole before, only its last seconds are lost.
         let never_read = seen.faults.iter().find(|(name, _)| !seen.versions.contains_key(*name));
         if let Some((_, fault)) = never_read {
             return Err(fault.clone());
@@ -77,7 +77,7 @@ impl LcovFolder {
     }
 }
 
-async fn read_changes(folder: &SharedFolder, seen: &Arc<Mutex<Seen>>) {
+async fn read_changes(folder: &SharedFolder, seen: &Arc<Mutex<ReadSoFar>>) {
     let (folder, seen) = (folder.clone(), seen.clone());
     let read = move || {
         let mut seen = seen.lock().expect("no holder panics");
@@ -100,7 +100,7 @@ async fn read_changes(folder: &SharedFolder, seen: &Arc<Mutex<Seen>>) {
     tokio::task::spawn_blocking(read).await.expect("reading does not panic");
 }
 
-impl Seen {
+impl ReadSoFar {
     fn add_file(&mut self, folder: &SharedFolder, name: &str) -> Result<(), String> {
         let text = folder.read_text(name)?;
         let now = Timestamp::now();

@@ -39,7 +39,7 @@ const COVERAGE_DIR: &str = "/wafp/coverage";
 const METRICS_DIR: &str = "/wafp/metrics";
 
 /// A target that Compose is about to start.
-pub struct Launch<'a> {
+pub struct TargetLaunch<'a> {
     pub stack: &'a Stack<'a>,
     pub prepared: &'a Prepared,
     /// The variables that Compose gets.
@@ -60,7 +60,7 @@ struct Setup {
 impl Setups {
     async fn get(
         &self,
-        launch: &Launch<'_>,
+        launch: &TargetLaunch<'_>,
         measurement: &Measurement,
         overlay: &Value,
     ) -> Result<Arc<Setup>, Error> {
@@ -91,14 +91,14 @@ struct CoverageMeter {
     lcov: Option<LcovFolder>,
     /// If it runs JaCoCo itself.
     jacoco: Option<JacocoPort>,
-    /// What runs after this is the service's shutdown.
+    /// When the fuzzer ended. Code that runs after this belongs to the service's shutdown.
     until: Timestamp,
 }
 
 impl Meter {
     /// Adds what the measuring needs to the target's Compose overlay.
     pub async fn attach(
-        launch: &Launch<'_>,
+        launch: &TargetLaunch<'_>,
         target: &Target,
         overlay: &mut Value,
     ) -> Result<Self, Error> {
@@ -147,7 +147,7 @@ impl Meter {
         let metrics = match self.metrics.read(layout::METRICS) {
             Ok(bytes) => Some(bytes),
             Err(error) if error.kind() == ErrorKind::NotFound => None,
-            // As the file's content, the reason comes to stand in the run's problems.
+            // The reason is stored as the file's content, and so appears among the run's problems.
             Err(error) => Some(json!(format!("it could not be read: {error}")).to_string().into()),
         };
         if let Some(bytes) = metrics {
@@ -164,7 +164,7 @@ impl Meter {
 impl CoverageMeter {
     /// None if no service has the base URL's port. Such a target never gets ready.
     async fn attach(
-        launch: &Launch<'_>,
+        launch: &TargetLaunch<'_>,
         measurement: &Measurement,
         overlay: &mut Value,
     ) -> Result<Option<Self>, Error> {

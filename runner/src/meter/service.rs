@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Launch;
+use super::TargetLaunch;
 use crate::Error;
 use crate::catalog::template::Variables;
 use crate::docker::docker;
@@ -35,11 +35,11 @@ struct Configured {
 impl Service {
     /// The service of that name, or else the one that serves the base URL. None if none does.
     pub async fn find(
-        launch: &Launch<'_>,
+        launch: &TargetLaunch<'_>,
         overlay: &Value,
         name: Option<&str>,
     ) -> Result<Option<Self>, Error> {
-        let Launch { stack, prepared, env, front_port } = launch;
+        let TargetLaunch { stack, prepared, env, front_port } = launch;
         let unreadable =
             |output: String| Error::Command { command: "compose config".into(), output };
         let config = stack.compose(prepared, overlay, env, &["config"]).await?;

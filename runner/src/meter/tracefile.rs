@@ -18,7 +18,8 @@ struct Points {
 /// record for each moment at which more were hit.
 pub fn text(hits: &FirstHits<Timestamp>, started_at: Timestamp) -> String {
     let phase_of = |time: Timestamp| match time.duration_since(started_at).as_millis() {
-        // A probe's time is cut to the millisecond, and no request comes within one of the start.
+        // A probe's time is cut to the millisecond. That is safe, because no request arrives within
+        // a millisecond of the start.
         ..=0 => Phase::StartUp,
         late => Phase::Fuzzing((late as u64).next_multiple_of(STEP_MILLISECONDS)),
     };

@@ -22,7 +22,7 @@ const MAX_STATUS_CHARS: usize = 200;
 pub struct Agent {
     fuzzer: Name,
     token: Option<String>,
-    /// Of the current round. The first error takes the file's place.
+    /// The message file of the current round. After a failed write, this holds the error instead.
     events: Mutex<io::Result<File>>,
     on_progress: OnProgress,
 }

@@ -54,7 +54,7 @@ impl Api {
             }},
             "volumes": {"results": {}},
         });
-        // The manifest is ours, so only the schema that it names can be at fault.
+        // We wrote the manifest ourselves, so an error can only come from the schema that it names.
         let manifest = Document { path: specification(folder, schema), text: manifest };
         let source = Source::Folder(folder.into());
         let variants = Target::of_manifest(slug, &source, manifest, Some(&compose.to_string()))?;

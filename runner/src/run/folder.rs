@@ -12,9 +12,9 @@ use crate::Error;
 const RESERVE: &str = ".reserve";
 const RESERVE_BYTES: usize = 512 << 10;
 
-/// The sole right to make a folder, and the hidden one in which that is done. Dropped without
-/// [`Claim::commit`], it leaves nothing.
-pub struct Claim {
+/// The exclusive right to create a run's folder, and the hidden folder in which the run is written
+/// until then. If it is dropped without [`FolderClaim::commit`], it leaves nothing behind.
+pub struct FolderClaim {
     /// As the caller spelled it.
     named: PathBuf,
     destination: PathBuf,
@@ -23,7 +23,7 @@ pub struct Claim {
     is_finished: bool,
 }
 
-impl Claim {
+impl FolderClaim {
     pub fn take(folder: &Path) -> Result<Self, Error> {
         let destination =
             folder.canonicalize().or_else(|_| std::path::absolute(folder)).at(folder)?;
@@ -52,7 +52,7 @@ impl Claim {
             _lock,
             is_finished: false,
         };
-        // The lock's last holder may have finished it.
+        // The process that held the lock before us may have finished this run.
         if is_occupied() {
             return Err(occupied());
         }
@@ -91,7 +91,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for FolderClaim {
     fn drop(&mut self) {
         if !self.is_finished {
             fs::remove_dir_all(&self.staging).ok();
@@ -109,12 +109,12 @@ mod tests {
         let run = root.path().join("run");
         fs::create_dir_all(root.path().join(".run.partial/left by a kill")).unwrap();
         fs::create_dir(&run).unwrap();
-        let claim = Claim::take(&run).unwrap();
-        assert!(matches!(Claim::take(&run), Err(Error::Claimed(_))));
+        let claim = FolderClaim::take(&run).unwrap();
+        assert!(matches!(FolderClaim::take(&run), Err(Error::Claimed(_))));
         claim.commit(b"{}").unwrap();
-        assert!(matches!(Claim::take(&run), Err(Error::Occupied(_))));
-        assert!(matches!(Claim::take(&run.join(layout::METADATA)), Err(Error::Occupied(_))));
-        drop(Claim::take(&root.path().join("abandoned")).unwrap());
+        assert!(matches!(FolderClaim::take(&run), Err(Error::Occupied(_))));
+        assert!(matches!(FolderClaim::take(&run.join(layout::METADATA)), Err(Error::Occupied(_))));
+        drop(FolderClaim::take(&root.path().join("abandoned")).unwrap());
         assert_eq!(fs::read_dir(root.path()).unwrap().count(), 1);
         assert_eq!(fs::read_dir(&run).unwrap().count(), 1);
     }
@@ -122,7 +122,7 @@ mod tests {
     #[test]
     fn a_finished_run_is_kept_if_its_place_was_taken() {
         let root = tempfile::tempdir().unwrap();
-        let claim = Claim::take(&root.path().join("run")).unwrap();
+        let claim = FolderClaim::take(&root.path().join("run")).unwrap();
         fs::create_dir_all(root.path().join("run/theirs")).unwrap();
         assert!(claim.commit(b"{}").unwrap_err().to_string().contains("is kept in"));
         assert!(

@@ -12,19 +12,19 @@ use tokio::net::TcpListener;
 use wafp_formats::{Usages, atomic, layout};
 use wafp_relay::{Counts, Credentials, Options, Relay, Upstream};
 
-use super::folder::Claim;
+use super::folder::FolderClaim;
 use super::rounds::Rounds;
-use super::site::{SCHEMA, SCRIPT, Site};
-use crate::docker::{Gauge, Stack};
+use super::site::{FuzzerStack, SCHEMA, SCRIPT};
+use crate::docker::{Stack, UsageSampler};
 use crate::schema::Schema;
 use crate::target::{Access, Stage};
 use crate::{CancellationToken, Endpoint, Error, Progress, Run, Subject};
 
-/// What there is to say once the fuzzer has ended.
-pub struct Fuzzed {
+/// The results of a run, once its fuzzer has ended.
+pub struct FuzzingResult {
     pub rounds: Rounds,
     pub counts: Counts,
-    /// When no more requests could begin, if that was before the fuzzer's own end, and why.
+    /// When and why the fuzzer was cut off, if it did not end by itself.
     pub cut: Option<(Timestamp, Cut)>,
     pub usage: Usages,
     /// When wafp logged in again, and why that failed if it did.
@@ -48,8 +48,8 @@ pub async fn fuzz(
     run: &Run,
     stack: &Stack<'_>,
     mut stage: Option<&mut Stage<'_>>,
-    claim: &Claim,
-) -> Result<Fuzzed, Error> {
+    claim: &FolderClaim,
+) -> Result<FuzzingResult, Error> {
     let (runner, folder) = (stack.runner, claim.path());
     let (endpoint, schema) = start_target(run, stage.as_deref_mut()).await?;
     let stage = stage.as_deref();
@@ -58,7 +58,7 @@ pub async fn fuzz(
     if let Some(stated) = schema.base_path().filter(is_other) {
         runner.tell(Progress::OtherBasePath { schema: &stated, base_url: path });
     }
-    let (site, listener) = Site::open(stack, run, &endpoint, schema).await?;
+    let (site, listener) = FuzzerStack::open(stack, run, &endpoint, schema).await?;
     atomic::write(&folder.join(SCHEMA), &site.schema)?;
     let login = stage.and_then(|stage| stage.login.clone());
     let mut access = Access::check(endpoint, &site.schema, &site.base_url, login).await?;
@@ -68,8 +68,8 @@ pub async fn fuzz(
     if let Some(meter) = stage.and_then(|stage| stage.meter.as_ref()) {
         meter.settle().await;
     }
-    let mut fuzzer_gauge = Gauge::start(stack).await;
-    let mut target_gauge = OptionFuture::from(stage.map(|it| Gauge::start(&it.stack))).await;
+    let mut fuzzer_usage = UsageSampler::start(stack).await;
+    let mut target_usage = OptionFuture::from(stage.map(|it| UsageSampler::start(&it.stack))).await;
 
     let mut rounds = Rounds::start(&site, container, folder).await?;
     if run.fuzzer.options.idle {
@@ -98,16 +98,16 @@ pub async fn fuzz(
         over.cancel();
     };
     let meanwhile = async {
-        let of_target = OptionFuture::from(target_gauge.as_mut().map(Gauge::keep_sampling));
+        let of_target = OptionFuture::from(target_usage.as_mut().map(UsageSampler::keep_sampling));
         let renewing = access.keep_alive(&run.headers);
-        tokio::join!(watch_for_the_end, fuzzer_gauge.keep_sampling(), of_target, renewing);
+        tokio::join!(watch_for_the_end, fuzzer_usage.keep_sampling(), of_target, renewing);
         pending().await
     };
-    let played = tokio::select! {
-        played = rounds.play(&site, &relay, folder, &over) => played,
+    let ran = tokio::select! {
+        ran = rounds.run_all(&site, &relay, folder, &over) => ran,
         never = meanwhile => never,
     };
-    if let Err(error) = played {
+    if let Err(error) = ran {
         let at = cut.map_or_else(Timestamp::now, |(at, _)| at);
         cut = Some((at, Cut::Failure(error.to_string())));
     }
@@ -119,10 +119,10 @@ pub async fn fuzz(
         cut = Some((cut.as_ref().map_or_else(Timestamp::now, |(at, _)| *at), failure));
         so_far
     });
-    OptionFuture::from(target_gauge.as_mut().map(Gauge::sample)).await;
-    let usage = Usages { fuzzer: fuzzer_gauge.usage, target: target_gauge.map(|it| it.usage) };
+    OptionFuture::from(target_usage.as_mut().map(UsageSampler::sample)).await;
+    let usage = Usages { fuzzer: fuzzer_usage.usage, target: target_usage.map(|it| it.usage) };
     let Access { logins, secrets, .. } = access;
-    Ok(Fuzzed { rounds, counts, cut, usage, logins, secrets, unstored })
+    Ok(FuzzingResult { rounds, counts, cut, usage, logins, secrets, unstored })
 }
 
 async fn start_target(

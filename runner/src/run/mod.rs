@@ -11,7 +11,7 @@ use std::path::Path;
 
 use wafp_formats::{AtPath, Metadata, Name, layout};
 
-use folder::Claim;
+use folder::FolderClaim;
 
 use crate::docker::{self, Stack};
 use crate::runner::unless_cancelled;
@@ -66,7 +66,7 @@ impl Runner {
         if run.fuzzer.is_restgym_tool() && !has_end && !run.fuzzer.options.idle {
             return Err(Error::Endless(run.fuzzer.name().clone()));
         }
-        let begin = async { Ok((Claim::take(folder)?, record::begin(self, run).await?)) };
+        let begin = async { Ok((FolderClaim::take(folder)?, record::begin(self, run).await?)) };
         let (claim, mut metadata) = unless_cancelled(cancel, begin).await?;
         let stack = Stack::new(self, Kind::Fuzzer);
         let mut stage = match &run.subject {

@@ -5,7 +5,7 @@ use wafp_formats::{
     Versions,
 };
 
-use super::fuzzing::{Cut, Fuzzed};
+use super::fuzzing::{Cut, FuzzingResult};
 use super::rounds::{MAX_FALSE_STARTS, seconds_between};
 use crate::target::{Ending, Stage};
 use crate::{Error, Run, Runner, Subject};
@@ -67,8 +67,8 @@ pub fn add_failure(metadata: &mut Metadata, reason: String) {
     metadata.record.reason = Some(reason);
 }
 
-pub fn add_results(metadata: &mut Metadata, fuzzed: Fuzzed, ending: Ending) {
-    let Fuzzed { rounds, counts, cut, usage, logins, unstored, .. } = fuzzed;
+pub fn add_results(metadata: &mut Metadata, fuzzed: FuzzingResult, ending: Ending) {
+    let FuzzingResult { rounds, counts, cut, usage, logins, unstored, .. } = fuzzed;
     let (container, state) = (&rounds.container, &rounds.container.state);
     let restarts = metadata.record.budget.as_ref().is_some_and(|it| it.restart == Some(true));
     let end = match &cut {

@@ -11,7 +11,7 @@ use wafp_formats::{AtPath, Round, layout};
 use wafp_relay::Relay;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::site::{OUTPUT, Site};
+use super::site::{FuzzerStack, OUTPUT};
 use crate::docker::{Container, Printing};
 use crate::{Budget, CancellationToken, Error, Seconds};
 
@@ -23,7 +23,8 @@ const FEW_REQUESTS: u64 = 10;
 pub const MAX_FALSE_STARTS: u32 = 3;
 
 pub struct Rounds {
-    /// Docker's delays come before this, so that they are no fuzzer's loss.
+    /// When the fuzzer first started. Docker's delays come before this, so they use none of its
+    /// budget.
     pub started_at: Timestamp,
     /// Of the latest round.
     pub container: Container,
@@ -37,7 +38,7 @@ pub struct Rounds {
 
 impl Rounds {
     pub async fn start(
-        site: &Site<'_>,
+        site: &FuzzerStack<'_>,
         container: Container,
         folder: &Path,
     ) -> Result<Self, Error> {
@@ -53,10 +54,11 @@ impl Rounds {
         })
     }
 
-    /// Goes on until no further round is due, or until `over` has the current one interrupted.
-    pub async fn play(
+    /// Runs rounds until no further one is due, or until `over` is cancelled, which interrupts the
+    /// current one.
+    pub async fn run_all(
         &mut self,
-        site: &Site<'_>,
+        site: &FuzzerStack<'_>,
         relay: &Relay,
         folder: &Path,
         over: &CancellationToken,
@@ -81,7 +83,8 @@ impl Rounds {
                 return Ok(());
             };
             let number = self.ended.len() + 1;
-            // Not the next number, which is the seed of the next iteration of a suite.
+            // The seed is hashed, because the next number is already the seed of a suite's next
+            // iteration.
             self.seed =
                 (xxh3_64_with_seed(&site.run.seed.to_le_bytes(), number as u64) >> 33) as u32;
             self.container.remove().await?;
@@ -106,7 +109,7 @@ impl Rounds {
 
     async fn finish_round(
         &mut self,
-        site: &Site<'_>,
+        site: &FuzzerStack<'_>,
         folder: &Path,
         over: &CancellationToken,
     ) -> Result<(), Error> {
@@ -132,14 +135,14 @@ impl Rounds {
         if let Err(error) = copied.and(told.map_err(Error::from)) {
             self.unstored.insert(name.clone(), error.to_string());
         }
-        // Without its output the fuzzer has been stopped, so this ends the run.
+        // The fuzzer was stopped because its output could not be stored, so this ends the run.
         printed.map_or(Ok(()), |printed| printed.at(folder.join(name))?)
     }
 }
 
 /// Starts the fuzzer of round `number`, and returns its container as it is then.
 async fn launch(
-    site: &Site<'_>,
+    site: &FuzzerStack<'_>,
     container: &Container,
     folder: &Path,
     number: usize,

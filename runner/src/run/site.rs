@@ -30,7 +30,7 @@ pub const SCRIPT: &str = "/tmp/wafp/input/fuzz.sh";
 const IDLE: [&str; 3] = ["sh", "-c", "while sleep 3600; do :; done"];
 
 /// A fuzzer's network, and what this process serves there.
-pub struct Site<'a> {
+pub struct FuzzerStack<'a> {
     stack: &'a Stack<'a>,
     pub run: &'a Run,
     gateway: Ipv4Addr,
@@ -44,7 +44,7 @@ pub struct Site<'a> {
     _server: Server,
 }
 
-impl<'a> Site<'a> {
+impl<'a> FuzzerStack<'a> {
     /// Also returns the listener that is to be the relay's.
     pub async fn open(
         stack: &'a Stack<'a>,
@@ -68,7 +68,7 @@ impl<'a> Site<'a> {
         let (listener, port) = listen(gateway).await?;
         let _server = serve(listener, schema.clone(), agent.clone());
         let server_url = format!("http://{gateway}:{port}");
-        // The relay adds them for such a tool.
+        // Such a tool cannot be given headers, so the relay adds them.
         let headers =
             if run.fuzzer.is_restgym_tool() { Vec::new() } else { target.headers.clone() };
         let site =
@@ -213,7 +213,7 @@ impl<'a> Site<'a> {
             command: "compose up".into(),
             output: "it made no container for the service `fuzzer`".into(),
         })?;
-        // A new volume is root's, and copying a folder over it opens it up.
+        // A new volume belongs to root. Copying a folder over it lets other users write to it.
         self.copy_in(&container, &Files { folder: OUTPUT, by_name: Vec::new() }).await?;
         if let Some(files) = &launch.files {
             self.copy_in(&container, files).await?;

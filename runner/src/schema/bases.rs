@@ -64,8 +64,9 @@ pub fn fold_into_paths(schema: &mut Node, usual: &str) -> String {
     shared.into()
 }
 
-/// Where the target serves an operation whose `own` servers have these paths. The target's base
-/// URL need not be the one `stated` at the schema's root, and what lies below that moves with it.
+/// The path at which the target serves an operation whose `own` servers have these paths. The
+/// target's base URL may differ from the one `stated` at the schema's root. A path below the stated
+/// one then moves to the same place below the real one.
 fn served_at(own: &[String], stated: &[String], usual: &str) -> String {
     let is_usual = |base: &String| base == usual || stated.contains(base);
     let Some(first) = own.first().filter(|_| !own.iter().any(is_usual)) else {

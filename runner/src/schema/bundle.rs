@@ -15,9 +15,9 @@ use wafp_formats::mask_secrets;
 use super::documents::{Documents, document_of};
 use super::node::{Node, Object, steps};
 
-/// Copies within copies that go deeper than this are taken for a circle.
+/// References that are nested deeper than this are assumed to form a cycle.
 const MAX_DEPTH: usize = 200;
-/// Copies of copies can multiply.
+/// A limit on the size of the result, since nested references can multiply it.
 const MAX_NODES: usize = 10_000_000;
 
 /// What a value is, as far as that decides what a `$ref` in it means.
@@ -162,7 +162,7 @@ impl Bundler<'_> {
         let copy = self.documents.resolve(&url).await;
         let mut copy = copy.map_err(|cause| unresolved(&text, cause))?;
         self.walk(&mut copy, place, &url, depth + 1).await?;
-        // What stands beside a reference outranks what it refers to.
+        // The keys beside a reference override those of the value that it refers to.
         object.shift_remove("$ref");
         if let Node::Object(members) = &mut copy {
             members.extend(object.drain(..));

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::exclude::{Operation, Selector, operations};
 use super::node::{Node, Object};
 
-/// References that lead on further than this go round in a circle.
+/// A longer chain of references than this is assumed to be a cycle.
 const MAX_REFERENCES: usize = 16;
 
 #[derive(Clone, Debug)]
@@ -64,7 +64,8 @@ fn find<'a>(owner: &'a Node, name: &str, schema: &'a Node) -> Option<(usize, &'a
     let has =
         |node: &Node, key, value| node.get(key).and_then(Node::text).as_deref() == Some(value);
     let named = parameters.filter(|(_, it)| has(it, "name", name) && !has(it, "in", "body"));
-    // If a query parameter has the same name, the path's is the one that finds the data.
+    // If a query parameter has the same name, the path parameter is preferred, since it selects the
+    // data.
     named.min_by_key(|(_, parameter)| !has(parameter, "in", "path"))
 }
 

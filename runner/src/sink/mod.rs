@@ -65,7 +65,8 @@ impl Sink {
     /// Waits until the SDK has sent what it had queued.
     pub async fn drained(&self) {
         let start = Instant::now();
-        // An SDK waits for our answer, so the time that a slow disk takes is no pause of its own.
+        // An SDK waits for our answer, so time spent writing to a slow disk must not count as its
+        // pause.
         let is_busy = |state: &State| {
             state.writing > 0 || state.last_event.unwrap_or(start).max(start).elapsed() < QUIET
         };

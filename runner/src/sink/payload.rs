@@ -25,7 +25,7 @@ pub struct Payload {
     pub dsn: Option<String>,
 }
 
-/// Of an envelope, or the same keys of an event.
+/// The head of an envelope. A bare event has the same keys.
 #[derive(Deserialize)]
 struct Head {
     event_id: Option<String>,
@@ -109,7 +109,7 @@ fn id_of(event: &[u8], of_envelope: Option<String>) -> Option<String> {
     Some(if is_valid { id } else { crate::random_hex(16) })
 }
 
-/// Not those that the SDK was told to leave out, or saw twice.
+/// Events that the SDK was told to leave out, or saw twice, do not count as lost.
 fn dropped(report: &[u8]) -> u64 {
     let Ok(report) = serde_json::from_slice::<ClientReport>(report) else { return 0 };
     let is_loss = |entry: &&Discarded| {

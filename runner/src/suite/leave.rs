@@ -22,7 +22,8 @@ impl Plan<'_> {
         match &self.suite.text {
             Some(text) => leave_file(text, &self.output)?,
             None if self.output.join(layout::STUDY).exists() => {}
-            // Only beside this file are the entries not searched for runs.
+            // The study's file must be there, because it keeps the copied entries from being
+            // searched for runs.
             None => leave_file(NO_FILE, &self.output)?,
         }
         let catalog = match &self.suite.label {
@@ -72,7 +73,7 @@ fn leave_entry(entry: &Entry, catalog: &Path, output: &Path) -> Result<(), FileE
         }
         (None, Source::BuiltIn(_)) => None,
     };
-    // The suite is run from the very copy.
+    // The suite is being run from this very copy, so there is nothing to copy.
     if folder.is_some() && folder == destination.canonicalize().ok() {
         return Ok(());
     }

@@ -52,7 +52,7 @@ struct SuiteFile {
     seed: u32,
     budget: Budget,
     limits: Limits,
-    // These are the report's, and are read as a `StudyFile`.
+    // Only the report uses these keys. It reads them as a `StudyFile`.
     #[serde(rename = "names")]
     _names: IgnoredAny,
     #[serde(rename = "groups")]
@@ -89,7 +89,7 @@ impl Suite {
                 return Err(document.mistake(name.as_spelled(), format!("{name} is listed twice")));
             }
         }
-        // Better now than when the report is made, days later.
+        // Checking these keys now saves the user from finding a mistake days later, in the report.
         let study: StudyFile = document.toml()?;
         let all_fuzzers =
             catalog.fuzzers().iter().map(Fuzzer::name).filter(|_| file.fuzzers.is_none());
@@ -106,7 +106,8 @@ impl Suite {
         };
         file.options.keys().try_for_each(|name| fuzzer(name).map(drop))?;
         let with_options = |fuzzer: &Fuzzer| {
-            // The options of one variant outrank those of all, whose name comes first.
+            // Options for one variant override those for all variants, which sort first and so are
+            // applied first.
             let own = file.options.iter().rfind(|(name, _)| name.selects(fuzzer.name()));
             fuzzer.with(own.map(|(_, options)| options.clone()).unwrap_or_default())
         };
@@ -115,7 +116,7 @@ impl Suite {
             Some(names) => names.iter().map(target).collect::<Result<_, _>>()?,
             None => catalog.default_targets().collect(),
         };
-        // A pair that the file spells out is run, whatever is known of it.
+        // A pair that the file names explicitly is run, even if it is known not to work.
         let is_spelled_out = file.fuzzers.is_some() && file.targets.is_some();
         let is_wanted = |fuzzer: &Fuzzer, target: &Target| {
             let is_it = |skip: &Skip| {

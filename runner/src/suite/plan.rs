@@ -49,7 +49,8 @@ pub struct Plan<'a> {
     pub to_do: Vec<PlannedRun<'a>>,
     /// The selected runs that are there already.
     pub finished: Vec<RunFolder>,
-    /// The suite's, with restarts as the folder's runs had them unless the suite says.
+    /// The suite's budget. Unless the suite says whether to restart, that follows the runs in the
+    /// folder.
     pub budget: Budget,
     pub(super) output: PathBuf,
     /// Of the selected runs, finished or not.
@@ -119,7 +120,8 @@ impl Suite {
         }
         self.check_filter(filter)?;
         let mut stored = stored_runs(output)?;
-        // A study goes on as it began, and one from before there were restarts had none.
+        // A resumed study keeps the setting that it began with. Runs that do not record it had no
+        // restarts.
         let earlier = stored.iter().find_map(|run| run.metadata.record.budget.as_ref());
         let restart = self.budget.restart.or(earlier.map(|budget| budget.restart == Some(true)));
         let budget = Budget { restart, ..self.budget };
@@ -132,8 +134,9 @@ impl Suite {
         let mut entries = IndexMap::new();
         let (mut to_do, mut finished) = (Vec::new(), Vec::new());
         let (mut blocks, mut folders) = (0, HashSet::new());
-        // One iteration of one target is a block, whose runs follow each other on one machine, so
-        // that neither drift nor hardware favours a fuzzer. Each takes its turn at going first.
+        // The runs of one iteration on one target form a block. They follow each other on one
+        // machine, so that neither changing load nor hardware favours a fuzzer. The fuzzers take
+        // turns at going first.
         for iteration in (1..=self.iterations).filter(|it| filter.selects_iteration(Some(*it))) {
             for (target, fuzzers) in &self.combinations {
                 let is_selected = |it: &&Fuzzer| filter.selects_names(it.name(), target.name());

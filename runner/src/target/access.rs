@@ -27,7 +27,8 @@ pub struct Access {
     client: Client,
     /// How to log in again, and where the relay finds the result.
     renewal: Option<(Handshake, Arc<Credentials>)>,
-    /// A URL that needs the credentials, and the status with which it refuses others.
+    /// A URL that needs credentials, and the status that it gives without them. We request it to
+    /// see whether ours still work.
     witness: Option<(Url, StatusCode)>,
 }
 
@@ -115,7 +116,8 @@ impl Access {
         first_refusal
     }
 
-    /// A 403 where a stranger gets 401 is no refusal: the target knows who we are.
+    /// The status with which the protected URL refuses our credentials, if it does. A 403 where a
+    /// request without credentials gets 401 is no refusal, since the target has recognised us.
     async fn witnessed_refusal(&self) -> Option<StatusCode> {
         let (url, refusal) = self.witness.as_ref()?;
         let status = self.status(&self.endpoint, url).await?;
@@ -129,7 +131,8 @@ impl Access {
         let mut pause = PAUSE;
         loop {
             let status = credentials.refused().await;
-            // An operation may refuse good credentials, so the witness decides if there is one.
+            // An operation may refuse good credentials, so the protected URL decides if we know
+            // one.
             let has_expired = match self.witness {
                 Some(_) => self.witnessed_refusal().await.is_some(),
                 None => status == StatusCode::UNAUTHORIZED,

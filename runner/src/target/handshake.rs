@@ -16,7 +16,7 @@ use crate::docker::{Container, Seen, docker};
 use crate::schema::Example;
 use crate::{Endpoint, Header, Target, http};
 
-/// The readiness pattern's name among those for variables, none of which can have it.
+/// The name of the readiness pattern among the log's patterns. No variable can have this name.
 const READY: &str = "}ready";
 pub const PROBE_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -36,7 +36,7 @@ pub struct Handshake {
     pub containers: Vec<Container>,
     /// The variables of `from_command` whose command has run for the current login.
     pub commands_run: BTreeSet<String>,
-    /// What is missing, should the time be up now.
+    /// What we are waiting for. The error names it if the time runs out.
     pub waiting_for: String,
 }
 
@@ -135,7 +135,8 @@ impl Handshake {
         url.ok().and_then(on_loopback).ok_or(format!("`{}` is no URL on this machine", template.0))
     }
 
-    /// Docker accepts connections before the target does, so it takes an answer to tell.
+    /// Docker accepts connections before the target does, so only an answer shows that the target
+    /// is up.
     async fn probe(&mut self, client: &Client) -> Result<(), String> {
         let ready = &self.target.spec.ready;
         let url =

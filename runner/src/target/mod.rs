@@ -18,11 +18,11 @@ use crate::{CancellationToken, Error, Limits, Runner, Target};
 
 #[derive(Clone, Debug, Default)]
 pub struct TargetOptions {
-    /// Otherwise a free one.
+    /// The port on loopback. By default a free one is chosen.
     pub port: Option<u16>,
-    /// Otherwise a new one.
+    /// By default a new id is made.
     pub run_id: Option<String>,
-    /// Otherwise the runner takes the events itself.
+    /// Where the target sends its events. By default the runner receives them itself.
     pub sentry_dsn: Option<String>,
     pub skip_ssl_verify: bool,
 }

@@ -15,14 +15,15 @@ use super::handshake::{self, Handshake};
 use crate::catalog::target::{on_loopback, port_variable};
 use crate::catalog::template::Variables;
 use crate::docker::{Container, Follower, Forwarder, Prepared, Route, Seen, Stack, docker, listen};
-use crate::meter::{Launch, Meter};
+use crate::meter::{Meter, TargetLaunch};
 use crate::schema::Example;
 use crate::sink::Sink;
 use crate::{Endpoint, Error, Kind, Limits, Runner, Seconds, Target, TargetOptions};
 
 const READY_TIMEOUT: Seconds = Seconds(300);
 
-/// All that a target has so far, which can be stopped and removed however far it got.
+/// A target's containers and what watches them. They can be stopped and removed at any point of the
+/// start-up.
 pub struct Stage<'a> {
     pub stack: Stack<'a>,
     target: Target,
@@ -32,7 +33,8 @@ pub struct Stage<'a> {
     pub containers: Vec<Container>,
     /// The ids of those that serve the base URL.
     front: Vec<String>,
-    /// How many containers had ended, as one that only migrates a database does, when it was ready.
+    /// How many containers had already ended when the target was ready. One that only migrates a
+    /// database ends that early.
     early_exits: usize,
     /// Kept if it can log in again.
     pub login: Option<Handshake>,
@@ -40,7 +42,7 @@ pub struct Stage<'a> {
     pub examples: Vec<Example>,
     /// The variables that those examples were filled in with.
     pub prepared_values: Variables,
-    /// Only a run has one.
+    /// Measures coverage and metrics. A target that is started outside a run has none.
     pub meter: Option<Meter>,
     follower: Option<Follower>,
     forwarders: Vec<Forwarder>,
@@ -124,7 +126,8 @@ impl<'a> Stage<'a> {
         let endpoint = self.endpoint(&prepared, port);
         let front_port = endpoint.base_url.port_or_known_default().unwrap_or(port);
         if fuzzer.is_some() {
-            let launch = Launch { stack: &self.stack, prepared: &prepared, env: &env, front_port };
+            let launch =
+                TargetLaunch { stack: &self.stack, prepared: &prepared, env: &env, front_port };
             self.meter = Some(Meter::attach(&launch, &self.target, &mut overlay).await?);
         }
         let up = self.stack.compose(&prepared, &overlay, &env, &["up", "--detach", "--no-build"]);
@@ -136,8 +139,8 @@ impl<'a> Stage<'a> {
             }
         }
         match up {
-            Ok(Ok(_)) => self.shake_hands(endpoint, port, patience).await,
-            // What another program holds is not this target's failure.
+            Ok(Ok(_)) => self.run_handshake(endpoint, port, patience).await,
+            // A port that another program holds is an error of ours, and no failure of the target.
             Ok(Err(Error::Command { output, .. }))
                 if !self.containers.is_empty() && !output.contains("already") =>
             {
@@ -190,7 +193,7 @@ impl<'a> Stage<'a> {
         self.follower.as_ref().map_or_else(|| watch::channel(Seen::default()).1, Follower::seen)
     }
 
-    async fn shake_hands(
+    async fn run_handshake(
         &mut self,
         endpoint: Endpoint,
         port: u16,
@@ -277,7 +280,8 @@ impl<'a> Stage<'a> {
         let told_at = jiff::Timestamp::now();
         // Another server's events cannot be waited for, so that SDK gets longer.
         let grace = if self.sink.is_some() { 10 } else { 30 };
-        // What is behind the front must not fail it by going first.
+        // The containers that serve the base URL stop first, so that they do not log errors about a
+        // database that has gone.
         for is_front in [true, false] {
             let group = self.containers.iter().filter(|it| self.front.contains(&it.id) == is_front);
             try_join_all(group.map(|container| container.stop(grace)).collect::<Vec<_>>()).await?;
