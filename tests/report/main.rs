@@ -10,7 +10,9 @@ mod folder;
 mod metrics;
 mod page;
 mod paper;
+mod parquet;
 mod shut_out;
+mod snapshots;
 #[path = "../studies/mod.rs"]
 mod studies;
 mod study_file;
