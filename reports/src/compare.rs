@@ -14,7 +14,7 @@ use crate::numbers::Numbers;
 use crate::output::Output;
 use crate::page::Details;
 use crate::sheet::{self, ColumnNames, Sheet, Wanted, same_name};
-use crate::verdict::Verdict;
+use crate::verdict::BaselineVerdict;
 use crate::{Error, exhibits, findings, tables};
 
 pub struct CompareOptions {
@@ -32,7 +32,7 @@ pub struct Compared<'a> {
     table: &'a Path,
     evaluation: Evaluation,
     warnings: Vec<String>,
-    verdict: Option<Verdict>,
+    verdict: Option<BaselineVerdict>,
 }
 
 /// Compares the fuzzers of a table.
@@ -60,7 +60,7 @@ pub fn compare<'a>(table: &'a Path, options: &CompareOptions) -> Result<Compared
     warnings.extend([&grid.fuzzers, &grid.targets].into_iter().flat_map(|it| look_alikes(it)));
     let measurements = Measurements { metrics, values, samples };
     let evaluation = Evaluation::new(grid, measurements, &options.method)?;
-    let verdict = Verdict::new(&evaluation, &options.method.fail_if_worse)?;
+    let verdict = BaselineVerdict::new(&evaluation, &options.method.fail_if_worse)?;
     Ok(Compared { table, evaluation, warnings, verdict })
 }
 

@@ -10,8 +10,8 @@ use crate::data::Data;
 use crate::figures::Figure;
 use crate::output::{Output, PAGE};
 use crate::page::{self, Details};
-use crate::table::Table;
-use crate::verdict::Verdict;
+use crate::typesetting::Table;
+use crate::verdict::BaselineVerdict;
 use crate::words::make_unique;
 use crate::{Error, numbers, verdict};
 
@@ -21,7 +21,7 @@ pub struct Document {
     pub findings: Vec<String>,
     pub warnings: Vec<String>,
     pub sections: Vec<Section>,
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<BaselineVerdict>,
 }
 
 pub struct Section {
@@ -84,7 +84,7 @@ pub struct Summary {
     pub findings: Vec<String>,
     pub warnings: Vec<String>,
     /// If one was asked for.
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<BaselineVerdict>,
     main_table: Table,
 }
 

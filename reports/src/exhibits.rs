@@ -3,7 +3,7 @@
 use crate::document::{Exhibit, Section, figure, table};
 use crate::evaluation::{Comparison, Evaluation};
 use crate::metric::Shown;
-use crate::table::Table;
+use crate::typesetting::Table;
 use crate::{figures, tables};
 
 /// Adds a metric's exhibits to a section. `matrix` is its table by target and fuzzer.

@@ -26,8 +26,8 @@ mod reproductions;
 mod sheet;
 mod stats;
 mod study;
-mod table;
 mod tables;
+mod typesetting;
 mod verdict;
 mod words;
 
@@ -39,5 +39,5 @@ pub use page::STYLE;
 pub use report::{Options, Report, report};
 pub use reproductions::{Reproduction, Reproductions};
 pub use sheet::ColumnNames;
-pub use verdict::Verdict;
+pub use verdict::BaselineVerdict;
 pub use words::escape_markup;

@@ -13,9 +13,9 @@ use crate::numbers::Numbers;
 use crate::output::Output;
 use crate::page::Details;
 use crate::reproductions::{Reproductions, write_bug_reports};
-use crate::study::{Run, Study, built_in};
-use crate::table::Table;
-use crate::verdict::Verdict;
+use crate::study::{Study, StudyRun, built_in};
+use crate::typesetting::Table;
+use crate::verdict::BaselineVerdict;
 use crate::{Error, coverage, exhibits, figures, findings, tables, words};
 
 #[derive(Default)]
@@ -53,7 +53,7 @@ pub fn report(
             words::list(&names)
         ));
     }
-    let verdict = Verdict::new(&study.evaluation, &options.method.fail_if_worse)?;
+    let verdict = BaselineVerdict::new(&study.evaluation, &options.method.fail_if_worse)?;
     coverage::write_lcov(&output, study.grid(), &study.coverage)?;
     write_bug_reports(&output, &study, &options.rules)?;
     let (data, document) =
@@ -73,7 +73,7 @@ pub fn report(
     Ok(Report { summary, defects: study.defects, unreadable })
 }
 
-fn document(study: &Study, options: &Options, verdict: Option<Verdict>) -> Document {
+fn document(study: &Study, options: &Options, verdict: Option<BaselineVerdict>) -> Document {
     let evaluation = &study.evaluation;
     let grid = &evaluation.grid;
     let add_metrics = |section: &mut Section, topic: Topic| {
@@ -155,8 +155,8 @@ fn matrix(study: &Study, comparison: &Comparison) -> Table {
         built_in::BARE_5XX => {
             tables::with_lead(tables::with_totals(table, study, true), comparison)
         }
-        built_in::LINES => tables::with_start_up(table, study, Run::lines),
-        built_in::BRANCHES => tables::with_start_up(table, study, Run::branches),
+        built_in::LINES => tables::with_start_up(table, study, StudyRun::lines),
+        built_in::BRANCHES => tables::with_start_up(table, study, StudyRun::branches),
         column if built_in::OPERATIONS.contains(&column) => tables::with_operations(table, study),
         column => match column.strip_suffix(built_in::AT_EQUAL_REQUESTS) {
             Some(built_in::DEFECTS) => tables::with_requests(table, study),

@@ -1,7 +1,7 @@
 //! Whether a fuzzer is worse than the baseline, said so that it fits a pull request.
 
 use crate::evaluation::{Comparison, Evaluation, Gap, Pair};
-use crate::table::{Cell, Row, Table, escape_markdown};
+use crate::typesetting::{Cell, Row, Table, escape_markdown};
 use crate::words::{count, first_of, p_value};
 use crate::{Error, tables};
 
@@ -11,7 +11,7 @@ pub const FILE: &str = "verdict.md";
 const MOST_ROWS: usize = 20;
 
 #[derive(Clone)]
-pub struct Verdict {
+pub struct BaselineVerdict {
     /// Every comparison could be tested, and in none is a fuzzer significantly worse.
     pub has_passed: bool,
     pub markdown: String,
@@ -37,7 +37,7 @@ struct Check<'a> {
     outcome: CheckResult,
 }
 
-impl Verdict {
+impl BaselineVerdict {
     /// None if no metric is to be judged.
     pub fn new(evaluation: &Evaluation, metrics: &[String]) -> Result<Option<Self>, Error> {
         if metrics.is_empty() {
@@ -137,7 +137,7 @@ fn table(evaluation: &Evaluation, checks: &[Check]) -> Table {
     };
     let mut method = format!(
         "Values are {}s, with the number of counted runs. p is that of the Mann-Whitney test after \
-         Holm's adjustment. The last column says how many runs a side would settle an effect of \
+         Holm's adjustment. The last column says how many runs of each fuzzer would settle an effect of \
          this size.",
         evaluation.main().average.name()
     );

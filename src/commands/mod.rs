@@ -19,7 +19,8 @@ pub mod target;
 
 use crate::Outcome;
 
-/// Evaluates Web API fuzzers: runs them, reads what they leave, and writes the paper's tables
+/// Evaluates Web API fuzzers: runs them, counts the defects that they find, and writes the
+/// tables and figures for a paper
 #[derive(clap::Parser)]
 #[command(name = "wafp", version)]
 pub enum Command {

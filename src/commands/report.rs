@@ -13,13 +13,13 @@ use crate::{Outcome, terminal};
 /// Writes a paper's tables and figures, the data behind them, and a page to explore it all
 #[derive(clap::Parser)]
 pub struct Args {
-    /// A folder or an archive with raw or processed runs at any depth, or one run
+    /// One raw or processed run, or a folder or an archive that holds such runs at any depth
     #[arg(value_name = "IN")]
     input: PathBuf,
-    /// Where to write the report. Only an earlier report's files are replaced
+    /// The folder for the report. An earlier report in it is replaced, and other files are kept
     out: PathBuf,
-    /// A suite's file, which gives the order, printed names, groups and ablations [default: the
-    /// study.toml in IN]
+    /// A suite's TOML file, from which to take the order and printed names of the fuzzers and
+    /// targets, and any groups and ablations [default: the study.toml in IN]
     #[arg(long, value_name = "FILE")]
     study: Option<PathBuf>,
     #[command(flatten)]
@@ -42,14 +42,15 @@ pub(super) struct MethodArgs {
     /// The fuzzer that the others are tested against [default: the best ranked]
     #[arg(long, value_name = "FUZZER")]
     baseline: Option<Name>,
-    /// What stands for a fuzzer's runs on a target, in tables and for its rank
+    /// How to average a fuzzer's runs on a target, both in the tables and for its rank
     #[arg(long, value_name = "AVERAGE", default_value = "mean")]
     rank_by: RankBy,
-    /// What tables show beside each average, in place of its rank
+    /// Show this measure of spread beside each average, in place of the rank
     #[arg(long, value_name = "KIND")]
     spread: Option<SpreadKind>,
-    /// Print a verdict in Markdown, and exit with 1 if another fuzzer is significantly worse than
-    /// the baseline by this metric on some target, or if the runs are too few to tell. Repeatable
+    /// For CI: print a verdict in Markdown, and exit with 1 if another fuzzer is significantly
+    /// worse than the baseline by this metric on some target, or if there are too few runs to tell.
+    /// You can give several metrics
     #[arg(long, value_name = "METRIC", requires = "baseline")]
     fail_if_worse: Vec<String>,
 }

@@ -7,7 +7,7 @@ use wafp_runner::{Catalog, Limits, LiveTarget, Target, TargetOptions};
 use crate::running::{CatalogArgs, DockerArgs, with_runner};
 use crate::{Outcome, terminal};
 
-/// Keeps a target up until Ctrl-C, and prints its URL and headers
+/// Starts a target, prints its URL and headers, and keeps it running until Ctrl-C
 #[derive(clap::Parser)]
 pub struct Args {
     #[command(flatten)]
@@ -24,12 +24,12 @@ pub struct Args {
 /// What `wafp run` and `wafp target` have in common.
 #[derive(clap::Args)]
 pub(super) struct TargetArgs {
-    /// NAME or NAME:VARIANT, as `wafp list` shows them
+    /// The target, as NAME or NAME:VARIANT. `wafp list` shows the names
     target: Name,
     /// The target's port on 127.0.0.1 [default: a free one]
     #[arg(long)]
     port: Option<u16>,
-    /// The value of the events' tag wafp.run-id [default: a new one]
+    /// The id with which the target tags its Sentry events, as wafp.run-id [default: a new one]
     #[arg(long, value_name = "ID")]
     run_id: Option<String>,
     /// Send the target's events to this Sentry project, not to wafp [env: <TARGET>_SENTRY_DSN]

@@ -115,7 +115,7 @@ fn undecided_pairs_say_how_many_runs_would_settle_them() {
         counts.into_iter().zip(1..).map(move |(n, it)| finding(fuzzer, "x", it, n))
     };
     let desk = Desk::with(runs("a", [2, 4, 6, 8]).chain(runs("b", [1, 3, 5, 7])));
-    assert!(desk.report().stdout.contains("about 84 runs a side"));
+    assert!(desk.report().stdout.contains("about 84 runs of each fuzzer"));
     // (1.960 + 0.842)² / (6 × 0.125²) is 83.7.
     assert!(desk.text("tables/runs_needed.csv").ends_with("\nUnique defects,x,a,b,0.62,4,84\n"));
     assert_eq!(desk.data("pairwise", "requests", "a12 runs_needed"), ["0.5 "]);

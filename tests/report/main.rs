@@ -33,7 +33,7 @@ struct Printed {
     stderr: String,
 }
 
-type Record = BTreeMap<String, String>;
+type CsvRow = BTreeMap<String, String>;
 
 impl Desk {
     fn with(runs: impl IntoIterator<Item = Run>) -> Self {
@@ -84,9 +84,9 @@ impl Desk {
     fn data(&self, name: &str, metric: &str, columns: &str) -> Vec<String> {
         let mut reader =
             csv::Reader::from_path(self.path(&format!("out/data/{name}.csv"))).unwrap();
-        let records = reader.deserialize::<Record>().map(Result::unwrap);
+        let records = reader.deserialize::<CsvRow>().map(Result::unwrap);
         let records = records.filter(|record| record.get("metric").is_none_or(|own| own == metric));
-        let fields = |record: Record| {
+        let fields = |record: CsvRow| {
             columns.split(' ').map(|column| &*record[column]).collect::<Vec<_>>().join(" ")
         };
         records.map(fields).collect()

@@ -131,7 +131,7 @@ fn lacking_runs(evaluation: &Evaluation) -> Option<String> {
     }
     let fewest = pairs().filter_map(|pair| pair.runs_needed).min()?;
     Some(format!(
-        "Undecided: {} of {}. Settling the closest would take about {} runs a side; see \
+        "Undecided: {} of {}. Settling the closest would take about {} runs of each fuzzer; see \
          tables/runs_needed.",
         pairs().filter(|pair| !pair.is_significant()).count(),
         count(pairs().count(), "comparison"),

@@ -11,7 +11,7 @@ const POWER: f64 = 0.8;
 pub struct Planner {
     /// The square of the sum of the normal quantiles for the level and the power.
     strictness: f64,
-    /// With fewer runs a side, not even samples that do not overlap would be significant.
+    /// With fewer runs per fuzzer, not even samples that do not overlap would be significant.
     fewest: usize,
 }
 
@@ -23,7 +23,7 @@ impl Planner {
         Self { strictness: quantiles.iter().sum::<f64>().powi(2), fewest }
     }
 
-    /// The runs a side for an effect of the size that `test` saw: Noether's formula, with the
+    /// The runs per fuzzer for an effect of the size that `test` saw: Noether's formula, with the
     /// variance reduced for ties as in the test itself. None if it saw no effect.
     pub fn runs_needed(&self, test: &MannWhitney) -> Option<u64> {
         let effect = (test.a12 - 0.5).abs();

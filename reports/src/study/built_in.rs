@@ -3,7 +3,7 @@
 
 use wafp_formats::{Moment, Tally};
 
-use super::Run;
+use super::StudyRun;
 use super::measure::{Definition, Measured};
 use crate::metric::{Better, Metric, Shown, Topic, Unit};
 
@@ -70,7 +70,7 @@ pub fn definitions() -> Vec<Definition> {
             topic: Topic::Runs,
             ..Metric::USUAL
         }
-        .read_by(Run::time_used),
+        .read_by(StudyRun::time_used),
         Metric {
             column: "requests".into(),
             title: "Requests".into(),
@@ -238,7 +238,7 @@ fn within(firsts: &[Moment], requests: u64) -> usize {
     firsts.iter().filter(|first| first.number <= requests).count()
 }
 
-fn defects_at_equal_requests(run: &Run) -> Option<u64> {
+fn defects_at_equal_requests(run: &StudyRun) -> Option<u64> {
     let traffic = run.traffic.as_ref().filter(|_| run.shows_defects())?;
     let end = traffic.clock.time_after(run.equal_requests?);
     run.defects().map(|find| Some(u64::from(end.is_infinite() || find.first? < end))).sum()

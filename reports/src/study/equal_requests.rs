@@ -2,7 +2,7 @@
 
 use wafp_formats::Status;
 
-use super::Run;
+use super::StudyRun;
 use crate::evaluation::{Grid, Runs};
 use crate::stats::Sample;
 
@@ -11,14 +11,14 @@ use crate::stats::Sample;
 const EARLY: f64 = 0.1;
 
 /// By target: the number, and for each rival whether it gave up before it had made so many.
-pub fn by_target(grid: &Grid, runs: &[Run]) -> (Vec<Option<u64>>, Vec<Vec<bool>>) {
+pub fn by_target(grid: &Grid, runs: &[StudyRun]) -> (Vec<Option<u64>>, Vec<Vec<bool>>) {
     grid.cells.iter().map(|cells| on_target(&cells[grid.rivals()], runs)).unzip()
 }
 
 /// The number is the lowest of the fuzzers' medians. If it were the shortest run, one early crash
 /// would leave nothing to compare. A fuzzer that gives up early is left out for the same reason.
 /// That is fair to it, because it could have made more requests.
-fn on_target(cells: &[Runs], runs: &[Run]) -> (Option<u64>, Vec<bool>) {
+fn on_target(cells: &[Runs], runs: &[StudyRun]) -> (Option<u64>, Vec<bool>) {
     let median = |cell: &Runs| {
         let recorded = cell.counted.iter().flat_map(|run| &runs[*run].traffic);
         Some(Sample::new(recorded.map(|traffic| traffic.requests as f64))?.median())

@@ -1,11 +1,11 @@
 //! The columns of `data/runs` that describe a run, but are not compared.
 
-use super::Run;
+use super::StudyRun;
 use crate::evaluation::LeftOut;
 use crate::frames::Frame;
 
 /// Those that stand before the metrics, and those after them.
-pub fn frames(runs: &[Run]) -> [Frame; 2] {
+pub fn frames(runs: &[StudyRun]) -> [Frame; 2] {
     let before = Frame::of(runs)
         .text("run", |run| &run.name)
         .text("fuzzer", |run| run.fuzzer.to_string())

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use wafp_dedupe::{Defect, Source};
 use wafp_formats::Status;
 
-use super::Run;
+use super::StudyRun;
 use crate::evaluation::{Evaluation, Grid};
 use crate::frames::{Frame, Group};
 use crate::stats::{self, FindTimes, Proportion, Survival};
@@ -71,7 +71,7 @@ pub fn sole_finder(grid: &Grid, variants: &[&DefectHits]) -> Option<usize> {
 /// By target, the hits of each defect that a counted run found there.
 pub fn by_target(
     evaluation: &Evaluation,
-    runs: &[Run],
+    runs: &[StudyRun],
     finds: &Frame,
     defects: &[Defect],
 ) -> Vec<Vec<DefectHits>> {
@@ -116,7 +116,7 @@ pub fn by_target(
 
 /// The counted runs: `run`, `target`, `fuzzer`, `shows_answers`, and the `end` of the time for
 /// which the run is known to have missed what it did not find.
-fn trials(evaluation: &Evaluation, runs: &[Run]) -> Frame {
+fn trials(evaluation: &Evaluation, runs: &[StudyRun]) -> Frame {
     let grid = &evaluation.grid;
     let counted: Vec<_> =
         grid.counted.ids("run").into_iter().zip(grid.counted.ids("target")).collect();
@@ -149,7 +149,7 @@ impl<'a> Trial<'a> {
 /// The moment at which a run was cut short, if it had less time than the others. A run that ended
 /// by itself or spent its requests was not cut short, since it would not have found the defect
 /// later either. Censoring its miss at its own end would make giving up early look like speed.
-fn cut_short(run: &Run, longest_budget: f64) -> Option<f64> {
+fn cut_short(run: &StudyRun, longest_budget: f64) -> Option<f64> {
     match run.status {
         Status::TargetDied => run.duration,
         Status::Budget => run.budget.seconds.filter(|seconds| *seconds < longest_budget),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wafp_formats::{ProcessedRun, Text};
 
-use super::Run;
+use super::StudyRun;
 use crate::frames::Frame;
 
 #[derive(Clone, Copy, Default)]
@@ -33,7 +33,7 @@ pub struct Kinds {
 }
 
 impl Kinds {
-    pub fn new(runs: &[Run]) -> Self {
+    pub fn new(runs: &[StudyRun]) -> Self {
         struct Row<'a> {
             run: usize,
             kind: &'a Text,

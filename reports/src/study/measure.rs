@@ -2,12 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::Run;
+use super::StudyRun;
 use crate::evaluation::{self, Measurements, Point};
 use crate::frames::Frame;
 use crate::metric::Metric;
 
-type MeasureFn = dyn Fn(&Run) -> Option<Measured> + Sync;
+type MeasureFn = dyn Fn(&StudyRun) -> Option<Measured> + Sync;
 
 /// A metric, and how to read it off a run.
 pub struct Definition {
@@ -19,7 +19,7 @@ impl Metric {
     /// `read` gives nothing where the run does not tell. Unknown is never 0.
     pub fn read_by<T: Into<Measured>>(
         self,
-        read: impl Fn(&Run) -> Option<T> + Sync + 'static,
+        read: impl Fn(&StudyRun) -> Option<T> + Sync + 'static,
     ) -> Definition {
         Definition { metric: self, read: Box::new(move |run| read(run).map(Into::into)) }
     }
@@ -71,7 +71,7 @@ impl From<usize> for Measured {
     }
 }
 
-pub fn measure(runs: &[Run], definitions: Vec<Definition>) -> Measurements {
+pub fn measure(runs: &[StudyRun], definitions: Vec<Definition>) -> Measurements {
     let frames = |(id, Definition { metric, read }): (usize, &Definition)| {
         let readings: Vec<Option<Measured>> = runs.iter().map(read).collect();
         let values = Frame::of(&readings).number(&metric.column, |it| Some(it.as_ref()?.value));

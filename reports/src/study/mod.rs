@@ -23,7 +23,7 @@ use kinds::Kinds;
 pub use operations::{CLASSES, OperationTotal, by_class};
 use overlap::Overlap;
 use rayon::prelude::*;
-pub use run::Run;
+pub use run::StudyRun;
 pub use setup::Setting;
 use wafp_dedupe::{Collector, Defect, Findings, Service, Source, Suggestion};
 use wafp_formats::{FileError, ProcessedRun, RunFolder, StudyFile, read_each};
@@ -35,7 +35,7 @@ use crate::{Error, Options, Reproduction};
 
 pub struct Study {
     /// In order of name. The index is the id.
-    pub runs: Vec<Run>,
+    pub runs: Vec<StudyRun>,
     /// Its main metric is the number of defects.
     pub evaluation: Evaluation,
     /// The columns of `data/runs` before the metrics, and those after them.
@@ -81,7 +81,7 @@ impl Study {
         let reduce = |(name, folder): &(String, &RunFolder)| {
             let processed = read(folder).unwrap_or_else(|error| run::unreadable(folder, &error));
             let evidence = collector.add(name, &processed);
-            (Run::new(name, processed, &sources), evidence)
+            (StudyRun::new(name, processed, &sources), evidence)
         };
         let (mut runs, evidence): (Vec<_>, Vec<_>) =
             read_each(&folders, |(_, folder)| folder, reduce).into_iter().unzip();
@@ -116,7 +116,7 @@ impl Study {
             runs[run].finds.push(find);
         }
 
-        let grid = Grid::new(&Vec::from_iter(runs.iter().map(Run::info)), &options.study)?;
+        let grid = Grid::new(&Vec::from_iter(runs.iter().map(StudyRun::info)), &options.study)?;
         remarks.extend(orphans(&grid, &options.study));
         let (equal_requests, gave_up) = equal_requests::by_target(&grid, &runs);
         for (run, target) in runs.iter_mut().zip(grid.runs.ids("target")) {
@@ -225,13 +225,13 @@ impl Study {
 }
 
 /// Keeps the services' numbers to their counted runs, so that they agree with the other tables.
-fn recount(services: &mut [Service], runs: &mut [Run]) {
-    let mut by_service: HashMap<String, Vec<&mut Run>> = HashMap::new();
+fn recount(services: &mut [Service], runs: &mut [StudyRun]) {
+    let mut by_service: HashMap<String, Vec<&mut StudyRun>> = HashMap::new();
     for run in runs {
         by_service.entry(run.target.base().into()).or_default().push(run);
     }
     let of_service = |service: &Service| by_service.remove(service.name.as_str());
-    let runs: Vec<Vec<&mut Run>> =
+    let runs: Vec<Vec<&mut StudyRun>> =
         services.iter().map(of_service).map(Option::unwrap_or_default).collect();
     services.par_iter_mut().zip(runs).for_each(|(service, runs)| {
         let counted = runs.iter().filter(|run| run.left_out.is_none());

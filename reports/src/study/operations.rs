@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use wafp_formats::{Answers, Text};
 
-use super::Run;
+use super::StudyRun;
 use crate::evaluation::{Grid, Runs};
 
 /// The heading of each class of answer, in the order of [`by_class`].
@@ -27,7 +27,7 @@ pub struct OperationTotal {
 }
 
 /// By target, the operations in order of path. There are none without recorded traffic.
-pub fn by_target(grid: &Grid, runs: &[Run]) -> Vec<Vec<OperationTotal>> {
+pub fn by_target(grid: &Grid, runs: &[StudyRun]) -> Vec<Vec<OperationTotal>> {
     let of_target = |cells: &Vec<Runs>| {
         let mut totals: BTreeMap<(&Text, &Text), OperationTotal> = BTreeMap::new();
         let counted = cells.iter().flat_map(|cell| &cell.counted);

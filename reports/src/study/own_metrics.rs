@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use wafp_formats::{MetricValue, UserMetric};
 
-use super::Run;
+use super::StudyRun;
 use super::measure::{Definition, Measured};
 use crate::metric::{Better, Metric, Unit};
 use crate::words::list;
@@ -16,7 +16,7 @@ const MOST_METRICS: usize = 100;
 /// Their definitions, and remarks on those that are left out. `taken` are the columns that
 /// `data/runs` has without them.
 pub fn definitions(
-    runs: &[Run],
+    runs: &[StudyRun],
     taken: impl Iterator<Item = String>,
 ) -> (Vec<Definition>, Vec<String>) {
     let mut by_name: BTreeMap<&str, Vec<&UserMetric>> = BTreeMap::new();

@@ -15,7 +15,7 @@ use super::setup::Conditions;
 use crate::coverage::{RunCoverage, Sources};
 use crate::evaluation::{LeftOut, RunInfo};
 
-pub struct Run {
+pub struct StudyRun {
     pub name: String,
     pub fuzzer: Name,
     pub target: Name,
@@ -37,7 +37,7 @@ pub struct Run {
     /// By kind of failure.
     pub kinds: BTreeMap<Text, KindCount>,
     pub target_info: Option<RecordedTargetInfo>,
-    pub traffic: Option<Reach>,
+    pub traffic: Option<TrafficReach>,
     pub shut_out: Option<ShutOut>,
     /// The number of requests at which the fuzzers on its target are compared.
     pub equal_requests: Option<u64>,
@@ -59,7 +59,7 @@ pub struct Budget {
 }
 
 /// What a run's recorded requests reached.
-pub struct Reach {
+pub struct TrafficReach {
     pub requests: u64,
     pub answers: Answers,
     /// Those of the schema.
@@ -71,7 +71,7 @@ pub struct Reach {
     pub clock: Recorded,
 }
 
-impl Run {
+impl StudyRun {
     pub fn new(name: &str, run: ProcessedRun, sources: &Sources) -> Self {
         let (kinds, shut_out) = (kinds::of_run(&run), shut_out(&run));
         let (status, is_of_format_1) = (run.metadata.status(), run.metadata.format == Some(1));
@@ -94,7 +94,7 @@ impl Run {
             },
             rounds: Some(raw.record.rounds.len() as u64).filter(|rounds| *rounds > 0),
             usage: raw.record.usage,
-            traffic: run.traffic.and_then(Reach::new),
+            traffic: run.traffic.and_then(TrafficReach::new),
             shut_out,
             equal_requests: None,
             coverage: run.coverage.map(|coverage| sources.keep(coverage)),
@@ -197,7 +197,7 @@ impl Run {
     }
 }
 
-impl Reach {
+impl TrafficReach {
     fn new(traffic: Traffic) -> Option<Self> {
         let (operations, recorded) = (traffic.operations, traffic.recorded?);
         let reached = |first: fn(&Operation) -> Option<Moment>| {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wafp_formats::{Build, RunRecord};
 
-use super::Run;
+use super::StudyRun;
 use crate::evaluation::{Grid, Runs};
 use crate::words::{count, first_of, fixed};
 
@@ -80,7 +80,7 @@ pub struct Setting {
     pub differs: bool,
 }
 
-type Fact = fn(&Run) -> Option<String>;
+type Fact = fn(&StudyRun) -> Option<String>;
 
 const FACTS: [(&str, &str, Fact); 7] = [
     ("Runs", "Budget", budget),
@@ -93,8 +93,8 @@ const FACTS: [(&str, &str, Fact); 7] = [
 ];
 
 /// In the order of the table. An item that no run records is left out.
-pub fn settings(grid: &Grid, runs: &[Run]) -> Vec<Setting> {
-    let counted = |cells: &mut dyn Iterator<Item = &Runs>| -> Vec<&Run> {
+pub fn settings(grid: &Grid, runs: &[StudyRun]) -> Vec<Setting> {
+    let counted = |cells: &mut dyn Iterator<Item = &Runs>| -> Vec<&StudyRun> {
         cells.flat_map(|cell| &cell.counted).map(|run| &runs[*run]).collect()
     };
     let of_target = |target: usize| counted(&mut grid.cells[target].iter());
@@ -122,7 +122,7 @@ pub fn settings(grid: &Grid, runs: &[Run]) -> Vec<Setting> {
     settings
 }
 
-fn setting(topic: &'static str, item: &str, runs: &[&Run], fact: Fact) -> Setting {
+fn setting(topic: &'static str, item: &str, runs: &[&StudyRun], fact: Fact) -> Setting {
     let values = tally(runs.iter().filter_map(|run| fact(run)));
     Setting { topic, item: item.into(), differs: values.len() > 1, values }
 }
@@ -133,7 +133,7 @@ fn tally(values: impl Iterator<Item = String>) -> Vec<(String, usize)> {
     counts.into_iter().collect()
 }
 
-fn budget(run: &Run) -> Option<String> {
+fn budget(run: &StudyRun) -> Option<String> {
     let seconds = run.budget.seconds.map(|seconds| format!("{seconds} s"));
     let requests = run.budget.requests.map(|requests| count(requests as usize, "request"));
     let limits: Vec<String> = [seconds, requests].into_iter().flatten().collect();
@@ -141,7 +141,7 @@ fn budget(run: &Run) -> Option<String> {
     (!limits.is_empty()).then(|| limits.join(" or ") + restarts)
 }
 
-fn excluded(target: &str, runs: &[&Run]) -> Setting {
+fn excluded(target: &str, runs: &[&StudyRun]) -> Setting {
     let lists = || runs.iter().filter_map(|run| run.conditions.excluded.as_ref());
     let distinct: BTreeSet<BTreeSet<&String>> = lists().map(BTreeSet::from_iter).collect();
     let values = tally(lists().flatten().cloned());
@@ -161,7 +161,7 @@ fn repetitions(grid: &Grid) -> Setting {
 }
 
 /// The seeds that each fuzzer was given on a target, whether or not the run counts.
-fn seeds(grid: &Grid, runs: &[Run]) -> Setting {
+fn seeds(grid: &Grid, runs: &[StudyRun]) -> Setting {
     let seeds = grid.matrix(&grid.runs, |cell| {
         let mut seeds: Vec<u64> = cell.rows().filter_map(|run| runs[run].conditions.seed).collect();
         seeds.sort_unstable();

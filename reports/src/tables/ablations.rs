@@ -3,7 +3,7 @@
 use super::several::{Columns, Entry};
 use super::{TOO_FEW, average_cell, explain_too_few, leading_to_runs, target_cell};
 use crate::evaluation::{Comparison, Evaluation};
-use crate::table::{Cell, Table};
+use crate::typesetting::{Cell, Table};
 use crate::words::{capitalise, file_stem, p_value};
 
 /// A table for each fuzzer that has ablations.

@@ -3,7 +3,7 @@
 use super::several::{Columns, Entry};
 use super::{TOO_FEW, explain_too_few, leading_to_runs, target_cell};
 use crate::evaluation::{Comparison, Gap, Grid};
-use crate::table::{Cell, Table};
+use crate::typesetting::{Cell, Table};
 use crate::words::p_value;
 
 pub fn against_baseline(grid: &Grid, comparison: &Comparison, baseline: usize) -> Option<Table> {

@@ -4,12 +4,16 @@ use wafp_formats::Tally;
 
 use super::{by_target, with_column};
 use crate::stats::Sample;
-use crate::study::{Run, Study};
-use crate::table::{Cell, Link, Table};
+use crate::study::{Study, StudyRun};
+use crate::typesetting::{Cell, Link, Table};
 use crate::words::fixed;
 
 /// Adds to a matrix of lines or branches how many start-up covered, and how many there are.
-pub fn with_start_up(mut table: Table, study: &Study, tally: fn(&Run) -> Option<Tally>) -> Table {
+pub fn with_start_up(
+    mut table: Table,
+    study: &Study,
+    tally: fn(&StudyRun) -> Option<Tally>,
+) -> Table {
     let grid = study.grid();
     let runs = grid.counted.ids("run");
     let mut add = |heading: &str, count: fn(Tally) -> u64| {

@@ -10,7 +10,7 @@ use super::{TOO_FEW, explain_too_few, leading_to_runs, target_cell};
 use crate::evaluation::Gap;
 use crate::stats::ALPHA;
 use crate::study::{DefectHits, Hits, Study, sole_finder};
-use crate::table::{Cell, Row, Table};
+use crate::typesetting::{Cell, Row, Table};
 use crate::words::{amount, fixed, p_value};
 
 /// Nobody reads a longer table, and `data/` has every defect.

@@ -8,7 +8,7 @@ use wafp_dedupe::{Reason, Service};
 use super::defects::without_install_folder;
 use crate::evaluation::Gap;
 use crate::study::Study;
-use crate::table::{Cell, Link, Row, Table};
+use crate::typesetting::{Cell, Link, Row, Table};
 use crate::words::{fixed, shorten};
 
 /// `data/other_errors` has the rest.

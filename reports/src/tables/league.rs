@@ -3,7 +3,7 @@
 use super::by_rival;
 use crate::evaluation::Gap;
 use crate::study::{Study, built_in};
-use crate::table::{Cell, Row, Table};
+use crate::typesetting::{Cell, Row, Table};
 use crate::words::fixed;
 
 const OPERATIONS: &str = "operations_2xx";

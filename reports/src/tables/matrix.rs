@@ -7,7 +7,7 @@ use crate::evaluation::{Comparison, Evaluation, Grid, OnTarget, Runs, Spread};
 use crate::metric::{Better, Metric, Unit};
 use crate::stats::Sample;
 use crate::study::Study;
-use crate::table::{Cell, Table};
+use crate::typesetting::{Cell, Table};
 use crate::words;
 
 pub fn matrix(grid: &Grid, comparison: &Comparison) -> Table {

@@ -35,7 +35,7 @@ pub use targets::targets;
 pub use traffic::{statuses, unreached_operations, with_operations, with_requests};
 
 use crate::evaluation::Grid;
-use crate::table::{Cell, Row, Table};
+use crate::typesetting::{Cell, Row, Table};
 
 /// A table with these columns of words, and then a column for each rival.
 fn by_rival(grid: &Grid, name: &str, title: &str, labels: &[&str]) -> Table {

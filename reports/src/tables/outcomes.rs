@@ -8,7 +8,7 @@ use super::by_target;
 use crate::evaluation::{Gap, Grid};
 use crate::frames::Group;
 use crate::study::Study;
-use crate::table::{Cell, Row, Table};
+use crate::typesetting::{Cell, Row, Table};
 use crate::words::{capitalise, fixed};
 
 pub fn outcomes(study: &Study, exclude_crashed: bool) -> Table {

@@ -2,7 +2,7 @@
 
 use super::by_rival;
 use crate::study::Study;
-use crate::table::{Cell, Row, Table};
+use crate::typesetting::{Cell, Row, Table};
 use crate::words::fixed;
 
 pub fn overlap(study: &Study) -> Option<Table> {

@@ -7,7 +7,7 @@ use crate::evaluation::Gap;
 use crate::frames::Frame;
 use crate::stats::Sample;
 use crate::study::Study;
-use crate::table::{Cell, Row, Table};
+use crate::typesetting::{Cell, Row, Table};
 use crate::words::{amount, capitalise};
 
 /// In the order of the table. Other kinds follow under their own names.

@@ -2,7 +2,7 @@
 
 use super::target_cell;
 use crate::evaluation::{Comparison, Evaluation, Pair};
-use crate::table::{Cell, Row, Table};
+use crate::typesetting::{Cell, Row, Table};
 use crate::words::fixed;
 
 /// `data/pairwise` has the rest.

@@ -1,7 +1,7 @@
 //! The conditions of the study.
 
 use crate::study::{Setting, Study};
-use crate::table::{Cell, Row, Table};
+use crate::typesetting::{Cell, Row, Table};
 use crate::words::fixed;
 
 pub fn setup(study: &Study) -> Table {

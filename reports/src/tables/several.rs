@@ -2,7 +2,7 @@
 
 use super::fuzzer_cell;
 use crate::evaluation::Grid;
-use crate::table::{Cell, Row, Table};
+use crate::typesetting::{Cell, Row, Table};
 
 /// With more fuzzers than this, the statistics go below each other.
 const MOST_SIDE_BY_SIDE: usize = 4;

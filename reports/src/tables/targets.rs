@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use wafp_formats::RecordedTargetInfo;
 
 use super::target_cell;
-use crate::study::{Run, Study};
-use crate::table::{Cell, Row, Table};
+use crate::study::{Study, StudyRun};
+use crate::typesetting::{Cell, Row, Table};
 
 type Fact = fn(&RecordedTargetInfo) -> Option<String>;
 
@@ -25,12 +25,12 @@ pub fn targets(study: &Study) -> Option<Table> {
     }
     let by_target = study.grid().runs.group_by(["target"]);
     // Should the runs of a target disagree, all that they say is shown.
-    let said = |target: usize, fact: &dyn Fn(&Run) -> Option<String>| {
+    let said = |target: usize, fact: &dyn Fn(&StudyRun) -> Option<String>| {
         let runs = by_target.all()[target].rows();
         let values: BTreeSet<String> = runs.filter_map(|run| fact(&study.runs[run])).collect();
         Cell::new(Vec::from_iter(values).join(" / "))
     };
-    let operations = |run: &Run| {
+    let operations = |run: &StudyRun| {
         Some(run.traffic.as_ref()?.operations.len()).filter(|n| *n > 0).map(|n| n.to_string())
     };
     let row = |target: usize| -> Row {

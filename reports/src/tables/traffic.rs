@@ -3,7 +3,7 @@
 use super::{leading_to_runs, target_cell, with_column};
 use crate::stats::Sample;
 use crate::study::{CLASSES, OperationTotal, Study, by_class};
-use crate::table::{Cell, Row, Table};
+use crate::typesetting::{Cell, Row, Table};
 use crate::words::{first_of, fixed};
 
 /// `data/operations` has the rest.

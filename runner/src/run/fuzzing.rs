@@ -13,11 +13,11 @@ use wafp_formats::{Usages, atomic, layout};
 use wafp_relay::{Counts, Credentials, Options, Relay, Upstream};
 
 use super::folder::FolderClaim;
+use super::fuzzer_stack::{FuzzerStack, SCHEMA, SCRIPT};
 use super::rounds::Rounds;
-use super::site::{FuzzerStack, SCHEMA, SCRIPT};
 use crate::docker::{Stack, UsageSampler};
 use crate::schema::Schema;
-use crate::target::{Access, Stage};
+use crate::target::{Access, Deployment};
 use crate::{CancellationToken, Endpoint, Error, Progress, Run, Subject};
 
 /// The results of a run, once its fuzzer has ended.
@@ -47,35 +47,37 @@ pub enum Cut {
 pub async fn fuzz(
     run: &Run,
     stack: &Stack<'_>,
-    mut stage: Option<&mut Stage<'_>>,
+    mut deployment: Option<&mut Deployment<'_>>,
     claim: &FolderClaim,
 ) -> Result<FuzzingResult, Error> {
     let (runner, folder) = (stack.runner, claim.path());
-    let (endpoint, schema) = start_target(run, stage.as_deref_mut()).await?;
-    let stage = stage.as_deref();
+    let (endpoint, schema) = start_target(run, deployment.as_deref_mut()).await?;
+    let deployment = deployment.as_deref();
     let path = endpoint.base_url.path();
     let is_other = |stated: &String| !stated.is_empty() && stated != path.trim_end_matches('/');
     if let Some(stated) = schema.base_path().filter(is_other) {
         runner.tell(Progress::OtherBasePath { schema: &stated, base_url: path });
     }
-    let (site, listener) = FuzzerStack::open(stack, run, &endpoint, schema).await?;
-    atomic::write(&folder.join(SCHEMA), &site.schema)?;
-    let login = stage.and_then(|stage| stage.login.clone());
-    let mut access = Access::check(endpoint, &site.schema, &site.base_url, login).await?;
+    let (fuzzer_stack, listener) = FuzzerStack::open(stack, run, &endpoint, schema).await?;
+    atomic::write(&folder.join(SCHEMA), &fuzzer_stack.schema)?;
+    let login = deployment.and_then(|deployment| deployment.login.clone());
+    let mut access =
+        Access::check(endpoint, &fuzzer_stack.schema, &fuzzer_stack.base_url, login).await?;
     let relay = start_relay(listener, run, &access.endpoint, access.renewable(), folder);
     let relay = relay.map_err(Error::Relay)?;
-    let container = site.create(run.seed, run.budget).await?;
-    if let Some(meter) = stage.and_then(|stage| stage.meter.as_ref()) {
+    let container = fuzzer_stack.create(run.seed, run.budget).await?;
+    if let Some(meter) = deployment.and_then(|deployment| deployment.meter.as_ref()) {
         meter.settle().await;
     }
     let mut fuzzer_usage = UsageSampler::start(stack).await;
-    let mut target_usage = OptionFuture::from(stage.map(|it| UsageSampler::start(&it.stack))).await;
+    let mut target_usage =
+        OptionFuture::from(deployment.map(|it| UsageSampler::start(&it.stack))).await;
 
-    let mut rounds = Rounds::start(&site, container, folder).await?;
+    let mut rounds = Rounds::start(&fuzzer_stack, container, folder).await?;
     if run.fuzzer.options.idle {
-        let services = stage.iter().flat_map(|stage| &stage.containers);
+        let services = deployment.iter().flat_map(|deployment| &deployment.containers);
         let target: Vec<_> = services.map(|it| (it.service(), it.short_id())).collect();
-        let urls = [access.endpoint.base_url.as_str(), site.base_url.as_str()];
+        let urls = [access.endpoint.base_url.as_str(), fuzzer_stack.base_url.as_str()];
         let fuzzer = rounds.container.short_id();
         runner.tell(Progress::Idling { fuzzer, script: SCRIPT, target: &target, urls });
     } else {
@@ -85,7 +87,7 @@ pub async fn fuzz(
     let (mut cut, over, started_at) = (None, CancellationToken::new(), rounds.started_at);
     let watch_for_the_end = async {
         let cause = tokio::select! {
-            Some(how) = OptionFuture::from(stage.map(Stage::died)) => Cut::TargetDied(how),
+            Some(how) = OptionFuture::from(deployment.map(Deployment::died)) => Cut::TargetDied(how),
             () = relay.finished() => Cut::Budget,
             () = time_is_spent(started_at, run) => Cut::Budget,
         };
@@ -104,7 +106,7 @@ pub async fn fuzz(
         pending().await
     };
     let ran = tokio::select! {
-        ran = rounds.run_all(&site, &relay, folder, &over) => ran,
+        ran = rounds.run_all(&fuzzer_stack, &relay, folder, &over) => ran,
         never = meanwhile => never,
     };
     if let Err(error) = ran {
@@ -127,14 +129,14 @@ pub async fn fuzz(
 
 async fn start_target(
     run: &Run,
-    stage: Option<&mut Stage<'_>>,
+    deployment: Option<&mut Deployment<'_>>,
 ) -> Result<(Endpoint, Schema), Error> {
     let (mut endpoint, exclude, examples) = match &run.subject {
         Subject::Service(_, endpoint) => ((**endpoint).clone(), None, Vec::new()),
         Subject::Target(target, _) => {
-            let stage = stage.expect("a target has a stage");
-            let endpoint = stage.start(run.limits, Some(run.fuzzer.name())).await?;
-            (endpoint, target.spec.exclude.as_deref(), stage.examples.clone())
+            let deployment = deployment.expect("a target has a deployment");
+            let endpoint = deployment.start(run.limits, Some(run.fuzzer.name())).await?;
+            (endpoint, target.spec.exclude.as_deref(), deployment.examples.clone())
         }
     };
     endpoint.add_headers(&run.headers);

@@ -1,11 +1,11 @@
 //! One run: a fuzzer against a target, once.
 
 mod folder;
+mod fuzzer_stack;
 mod fuzzing;
 mod record;
 mod rounds;
 mod secrets;
-mod site;
 
 use std::path::Path;
 
@@ -15,7 +15,7 @@ use folder::FolderClaim;
 
 use crate::docker::{self, Stack};
 use crate::runner::unless_cancelled;
-use crate::target::{Ending, Stage};
+use crate::target::{Deployment, TargetEnd};
 use crate::{
     Budget, CancellationToken, Endpoint, Error, Fuzzer, Header, Kind, Label, Limits, Progress,
     Runner, Target, TargetOptions,
@@ -69,27 +69,27 @@ impl Runner {
         let begin = async { Ok((FolderClaim::take(folder)?, record::begin(self, run).await?)) };
         let (claim, mut metadata) = unless_cancelled(cancel, begin).await?;
         let stack = Stack::new(self, Kind::Fuzzer);
-        let mut stage = match &run.subject {
+        let mut deployment = match &run.subject {
             Subject::Target(target, options) => {
-                Some(Stage::new(self, target, options, Some(claim.path())))
+                Some(Deployment::new(self, target, options, Some(claim.path())))
             }
             Subject::Service(..) => None,
         };
-        let fuzzing = fuzzing::fuzz(run, &stack, stage.as_mut(), &claim);
+        let fuzzing = fuzzing::fuzz(run, &stack, deployment.as_mut(), &claim);
         let mut fuzzed = unless_cancelled(cancel, fuzzing).await;
-        let ending = match (&mut stage, &fuzzed) {
-            (Some(stage), Ok(_) | Err(Error::NotReady(_))) => stage.stop().await,
-            _ => Ok(Ending::default()),
+        let ending = match (&mut deployment, &fuzzed) {
+            (Some(deployment), Ok(_) | Err(Error::NotReady(_))) => deployment.stop().await,
+            _ => Ok(TargetEnd::default()),
         };
-        if let (Some(stage), Ok(fuzzed)) = (&stage, &mut fuzzed)
-            && let Err(error) = stage.store_measurements(fuzzed.rounds.started_at).await
+        if let (Some(deployment), Ok(fuzzed)) = (&deployment, &mut fuzzed)
+            && let Err(error) = deployment.store_measurements(fuzzed.rounds.started_at).await
         {
             fuzzed.unstored.insert(layout::RAW_COVERAGE.into(), error.to_string());
         }
         let mut removals = vec![stack.remove().await];
-        if let Some(stage) = stage {
-            record::add_target(&mut metadata, &stage);
-            removals.push(stage.remove().await);
+        if let Some(deployment) = deployment {
+            record::add_target(&mut metadata, &deployment);
+            removals.push(deployment.remove().await);
         }
         match fuzzed {
             Ok(mut fuzzed) => {
@@ -100,7 +100,7 @@ impl Runner {
                 }
                 let ending = ending.unwrap_or_else(|error| {
                     fuzzed.unstored.insert(layout::TARGET_DIR.into(), error.to_string());
-                    Ending::default()
+                    TargetEnd::default()
                 });
                 record::add_results(&mut metadata, fuzzed, ending);
             }

@@ -7,7 +7,7 @@ use wafp_formats::{
 
 use super::fuzzing::{Cut, FuzzingResult};
 use super::rounds::{MAX_FALSE_STARTS, seconds_between};
-use crate::target::{Ending, Stage};
+use crate::target::{Deployment, TargetEnd};
 use crate::{Error, Run, Runner, Subject};
 
 /// The exit code of a container that got SIGKILL.
@@ -55,10 +55,10 @@ pub async fn begin(runner: &Runner, run: &Run) -> Result<Metadata, Error> {
     })
 }
 
-pub fn add_target(metadata: &mut Metadata, stage: &Stage) {
-    metadata.run_id = stage.run_id.clone().into();
-    metadata.record.prepared = stage.prepared_values.clone();
-    let images = stage.containers.iter().map(|it| (it.service().into(), it.image.clone()));
+pub fn add_target(metadata: &mut Metadata, deployment: &Deployment) {
+    metadata.run_id = deployment.run_id.clone().into();
+    metadata.record.prepared = deployment.prepared_values.clone();
+    let images = deployment.containers.iter().map(|it| (it.service().into(), it.image.clone()));
     metadata.record.images.get_or_insert_default().target = images.collect();
 }
 
@@ -67,7 +67,7 @@ pub fn add_failure(metadata: &mut Metadata, reason: String) {
     metadata.record.reason = Some(reason);
 }
 
-pub fn add_results(metadata: &mut Metadata, fuzzed: FuzzingResult, ending: Ending) {
+pub fn add_results(metadata: &mut Metadata, fuzzed: FuzzingResult, ending: TargetEnd) {
     let FuzzingResult { rounds, counts, cut, usage, logins, unstored, .. } = fuzzed;
     let (container, state) = (&rounds.container, &rounds.container.state);
     let restarts = metadata.record.budget.as_ref().is_some_and(|it| it.restart == Some(true));

@@ -11,7 +11,7 @@ use wafp_formats::{AtPath, Round, layout};
 use wafp_relay::Relay;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::site::{FuzzerStack, OUTPUT};
+use super::fuzzer_stack::{FuzzerStack, OUTPUT};
 use crate::docker::{Container, Printing};
 use crate::{Budget, CancellationToken, Error, Seconds};
 
@@ -38,11 +38,11 @@ pub struct Rounds {
 
 impl Rounds {
     pub async fn start(
-        site: &FuzzerStack<'_>,
+        fuzzer_stack: &FuzzerStack<'_>,
         container: Container,
         folder: &Path,
     ) -> Result<Self, Error> {
-        let (container, printing) = launch(site, &container, folder, 1).await?;
+        let (container, printing) = launch(fuzzer_stack, &container, folder, 1).await?;
         Ok(Self {
             started_at: container.state.started_at,
             container,
@@ -50,7 +50,7 @@ impl Rounds {
             false_starts: 0,
             unstored: BTreeMap::new(),
             printing,
-            seed: site.run.seed,
+            seed: fuzzer_stack.run.seed,
         })
     }
 
@@ -58,26 +58,27 @@ impl Rounds {
     /// current one.
     pub async fn run_all(
         &mut self,
-        site: &FuzzerStack<'_>,
+        fuzzer_stack: &FuzzerStack<'_>,
         relay: &Relay,
         folder: &Path,
         over: &CancellationToken,
     ) -> Result<(), Error> {
         let mut requests_before = 0;
         loop {
-            self.finish_round(site, folder, over).await?;
+            self.finish_round(fuzzer_stack, folder, over).await?;
             let passed = relay.counts().passed;
             let code = self.container.state.exit_code;
-            let has_failed = site.run.fuzzer.ok_exit_codes().is_some_and(|ok| !ok.contains(&code));
+            let has_failed =
+                fuzzer_stack.run.fuzzer.ok_exit_codes().is_some_and(|ok| !ok.contains(&code));
             let requests = passed.saturating_sub(requests_before);
             let died_at_once = requests == 0 || has_failed && requests < FEW_REQUESTS;
             self.false_starts = if died_at_once { self.false_starts + 1 } else { 0 };
             requests_before = passed;
-            if !site.run.budget.restarts() || self.false_starts == MAX_FALSE_STARTS {
+            if !fuzzer_stack.run.budget.restarts() || self.false_starts == MAX_FALSE_STARTS {
                 return Ok(());
             }
             let Some(left) =
-                self.budget_left(site.run.budget, passed).filter(|_| relay.is_passing())
+                self.budget_left(fuzzer_stack.run.budget, passed).filter(|_| relay.is_passing())
             else {
                 over.cancelled().await;
                 return Ok(());
@@ -85,14 +86,15 @@ impl Rounds {
             let number = self.ended.len() + 1;
             // The seed is hashed, because the next number is already the seed of a suite's next
             // iteration.
-            self.seed =
-                (xxh3_64_with_seed(&site.run.seed.to_le_bytes(), number as u64) >> 33) as u32;
+            self.seed = (xxh3_64_with_seed(&fuzzer_stack.run.seed.to_le_bytes(), number as u64)
+                >> 33) as u32;
             self.container.remove().await?;
-            let container = site.create(self.seed, left).await?;
+            let container = fuzzer_stack.create(self.seed, left).await?;
             if !relay.is_passing() {
                 return Ok(());
             }
-            (self.container, self.printing) = launch(site, &container, folder, number).await?;
+            (self.container, self.printing) =
+                launch(fuzzer_stack, &container, folder, number).await?;
         }
     }
 
@@ -109,7 +111,7 @@ impl Rounds {
 
     async fn finish_round(
         &mut self,
-        site: &FuzzerStack<'_>,
+        fuzzer_stack: &FuzzerStack<'_>,
         folder: &Path,
         over: &CancellationToken,
     ) -> Result<(), Error> {
@@ -131,7 +133,7 @@ impl Rounds {
             ..Round::default()
         });
         let copied = self.container.copy_out(OUTPUT, &folder.join(&name)).await;
-        let told = site.agent.as_ref().map_or(Ok(()), |agent| agent.check());
+        let told = fuzzer_stack.agent.as_ref().map_or(Ok(()), |agent| agent.check());
         if let Err(error) = copied.and(told.map_err(Error::from)) {
             self.unstored.insert(name.clone(), error.to_string());
         }
@@ -142,14 +144,14 @@ impl Rounds {
 
 /// Starts the fuzzer of round `number`, and returns its container as it is then.
 async fn launch(
-    site: &FuzzerStack<'_>,
+    fuzzer_stack: &FuzzerStack<'_>,
     container: &Container,
     folder: &Path,
     number: usize,
 ) -> Result<(Container, Printing), Error> {
     let output = folder.join(layout::round_dir(number));
     fs::create_dir_all(&output).at(&output)?;
-    site.agent.iter().for_each(|agent| agent.store_in(output.join(layout::RAFT_EVENTS)));
+    fuzzer_stack.agent.iter().for_each(|agent| agent.store_in(output.join(layout::RAFT_EVENTS)));
     let printing = container.start_into(&output.join(layout::STDOUT)).await?;
     Ok((container.refreshed().await?, printing))
 }

@@ -29,7 +29,7 @@ pub struct Access {
     renewal: Option<(Handshake, Arc<Credentials>)>,
     /// A URL that needs credentials, and the status that it gives without them. We request it to
     /// see whether ours still work.
-    witness: Option<(Url, StatusCode)>,
+    protected_url: Option<(Url, StatusCode)>,
 }
 
 impl Access {
@@ -52,7 +52,7 @@ impl Access {
             renewal: login
                 .filter(|_| !credentials.is_empty())
                 .map(|login| (login, for_relay.into())),
-            witness: None,
+            protected_url: None,
             endpoint,
         };
         // The schema's paths begin where they do for the fuzzer.
@@ -65,11 +65,11 @@ impl Access {
         if credentials.is_empty() {
             return Ok(access);
         }
-        if let Some((url, status)) = access.find_witness(&secured).await {
+        if let Some((url, status)) = access.find_protected_url(&secured).await {
             return Err(Error::Refused { path: url.path().into(), status });
         }
-        if access.renewal.is_some() && access.witness.is_none() {
-            access.find_witness(&open).await;
+        if access.renewal.is_some() && access.protected_url.is_none() {
+            access.find_protected_url(&open).await;
         }
         Ok(access)
     }
@@ -98,7 +98,7 @@ impl Access {
     }
 
     /// Returns the first refusal if some of `urls` need credentials and none accepts ours.
-    async fn find_witness(&mut self, urls: &[Url]) -> Option<(Url, StatusCode)> {
+    async fn find_protected_url(&mut self, urls: &[Url]) -> Option<(Url, StatusCode)> {
         let anonymous = Endpoint { headers: Vec::new(), ..self.endpoint.clone() };
         let mut first_refusal = None;
         for url in urls.iter().take(MAX_PROBES) {
@@ -106,20 +106,20 @@ impl Access {
             let Some(refusal @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)) = status else {
                 continue;
             };
-            self.witness = Some((url.clone(), refusal));
-            match self.witnessed_refusal().await {
+            self.protected_url = Some((url.clone(), refusal));
+            match self.refusal_of_credentials().await {
                 Some(status) => drop(first_refusal.get_or_insert((url.clone(), status))),
                 None => return None,
             }
         }
-        self.witness = None;
+        self.protected_url = None;
         first_refusal
     }
 
     /// The status with which the protected URL refuses our credentials, if it does. A 403 where a
     /// request without credentials gets 401 is no refusal, since the target has recognised us.
-    async fn witnessed_refusal(&self) -> Option<StatusCode> {
-        let (url, refusal) = self.witness.as_ref()?;
+    async fn refusal_of_credentials(&self) -> Option<StatusCode> {
+        let (url, refusal) = self.protected_url.as_ref()?;
         let status = self.status(&self.endpoint, url).await?;
         [*refusal, StatusCode::UNAUTHORIZED].contains(&status).then_some(status)
     }
@@ -133,14 +133,14 @@ impl Access {
             let status = credentials.refused().await;
             // An operation may refuse good credentials, so the protected URL decides if we know
             // one.
-            let has_expired = match self.witness {
-                Some(_) => self.witnessed_refusal().await.is_some(),
+            let has_expired = match self.protected_url {
+                Some(_) => self.refusal_of_credentials().await.is_some(),
                 None => status == StatusCode::UNAUTHORIZED,
             };
             if has_expired {
                 let time = Timestamp::now();
                 let failure = self.log_in_again(&mut handshake, &credentials, fixed).await.err();
-                let has_helped = failure.is_none() && self.witness.is_some();
+                let has_helped = failure.is_none() && self.protected_url.is_some();
                 pause = if has_helped { PAUSE } else { (pause * 2).min(PAUSE * 30) };
                 self.logins.push((time, failure));
             }
@@ -162,9 +162,9 @@ impl Access {
                 self.secrets.push(header.value().into());
             }
         }
-        match self.witnessed_refusal().await {
+        match self.refusal_of_credentials().await {
             Some(status) => Err(failed_step.unwrap_or(format!("the new credentials get {status}"))),
-            None if self.witness.is_some() => Ok(()),
+            None if self.protected_url.is_some() => Ok(()),
             None => failed_step.map_or(Ok(()), Err),
         }
     }

@@ -1,17 +1,17 @@
 //! Starting a target, watching it, and stopping it with nothing of its log or events lost.
 
 mod access;
+mod deployment;
 mod endpoint;
 mod handshake;
-mod stage;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
 pub(crate) use access::Access;
+pub(crate) use deployment::{Deployment, TargetEnd};
 pub use endpoint::{Endpoint, Header};
-pub(crate) use stage::{Ending, Stage};
 
 use crate::runner::unless_cancelled;
 use crate::{CancellationToken, Error, Limits, Runner, Target};
@@ -38,14 +38,14 @@ impl Runner {
         folder: Option<&Path>,
         cancel: &CancellationToken,
     ) -> Result<LiveTarget<'_>, Error> {
-        let mut stage = Stage::new(self, target, options, folder);
-        match unless_cancelled(cancel, stage.start(limits, None)).await {
-            Ok(endpoint) => Ok(LiveTarget { endpoint, stage }),
+        let mut deployment = Deployment::new(self, target, options, folder);
+        match unless_cancelled(cancel, deployment.start(limits, None)).await {
+            Ok(endpoint) => Ok(LiveTarget { endpoint, deployment }),
             Err(error) => {
-                let log = stage.log_path();
-                let stopped = stage.stop().await;
+                let log = deployment.log_path();
+                let stopped = deployment.stop().await;
                 let log = fs::read(log).unwrap_or_default();
-                stage.remove().await?;
+                deployment.remove().await?;
                 Err(match error {
                     Error::NotReady(reason) if stopped.is_ok() && !log.is_empty() => {
                         let log = String::from_utf8_lossy(&log);
@@ -64,37 +64,37 @@ impl Runner {
 #[must_use = "its containers stay until it is stopped"]
 pub struct LiveTarget<'a> {
     pub endpoint: Endpoint,
-    stage: Stage<'a>,
+    deployment: Deployment<'a>,
 }
 
 impl LiveTarget<'_> {
     pub fn run_id(&self) -> &str {
-        &self.stage.run_id
+        &self.deployment.run_id
     }
 
     /// Where its log and events grow, laid out as in a run.
     pub fn folder(&self) -> &Path {
-        &self.stage.folder
+        &self.deployment.folder
     }
 
     /// The ids of its prepared data, by the variables that its entry gives them.
     pub fn prepared_values(&self) -> &BTreeMap<String, String> {
-        &self.stage.prepared_values
+        &self.deployment.prepared_values
     }
 
     /// Waits until the target goes down by itself, and says how.
     pub async fn died(&self) -> String {
-        self.stage.died().await
+        self.deployment.died().await
     }
 
     /// Removes the containers at once, without waiting for the rest of the log and the events.
     pub async fn discard(self) -> Result<(), Error> {
-        self.stage.remove().await
+        self.deployment.remove().await
     }
 
     /// Completes the log and the events, and removes the containers.
     pub async fn stop(mut self) -> Result<(), Error> {
-        let stopped = self.stage.stop().await;
-        self.stage.remove().await.and(stopped.map(drop))
+        let stopped = self.deployment.stop().await;
+        self.deployment.remove().await.and(stopped.map(drop))
     }
 }

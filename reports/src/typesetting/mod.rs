@@ -1,4 +1,5 @@
-//! One model of a table. Each format supplies only its syntax.
+//! Writes a [`Table`] as LaTeX, Markdown, CSV, HTML or text. Each format supplies only its syntax.
+//! What the report's tables contain is decided in `tables`.
 
 mod csv;
 mod html;

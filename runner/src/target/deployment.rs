@@ -24,7 +24,7 @@ const READY_TIMEOUT: Seconds = Seconds(300);
 
 /// A target's containers and what watches them. They can be stopped and removed at any point of the
 /// start-up.
-pub struct Stage<'a> {
+pub struct Deployment<'a> {
     pub stack: Stack<'a>,
     target: Target,
     options: TargetOptions,
@@ -52,14 +52,14 @@ pub struct Stage<'a> {
 
 /// What a target's end showed.
 #[derive(Default)]
-pub struct Ending {
+pub struct TargetEnd {
     pub events: Option<EventCounts>,
     pub restarts: u32,
     /// How it went down before it was told to.
     pub death: Option<String>,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Deployment<'a> {
     pub fn new(
         runner: &'a Runner,
         target: &Target,
@@ -269,8 +269,8 @@ impl<'a> Stage<'a> {
 
     /// Lets the SDK send what it has, and then stops the containers gently, at which it may send
     /// what is left.
-    pub async fn stop(&mut self) -> Result<Ending, Error> {
-        let mut ending = Ending::default();
+    pub async fn stop(&mut self) -> Result<TargetEnd, Error> {
+        let mut ending = TargetEnd::default();
         if let Some(meter) = &mut self.meter {
             meter.finish().await;
         }

@@ -71,10 +71,10 @@ impl<'a> FuzzerStack<'a> {
         // Such a tool cannot be given headers, so the relay adds them.
         let headers =
             if run.fuzzer.is_restgym_tool() { Vec::new() } else { target.headers.clone() };
-        let site =
+        let fuzzer_stack =
             Self { stack, run, gateway, base_url, schema, headers, agent, server_url, _server };
-        site.write_input(SCHEMA, &site.schema)?;
-        Ok((site, relay))
+        fuzzer_stack.write_input(SCHEMA, &fuzzer_stack.schema)?;
+        Ok((fuzzer_stack, relay))
     }
 
     fn schema_url(&self) -> String {
