@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wafp_formats::Text;
+use wafp_formats::{Text, without_query};
 
 use crate::Templates;
 use crate::templates::{MAX_BASE_SEGMENTS, shape};
@@ -96,7 +96,7 @@ impl Operations {
         let path = self.without_base(path);
         let find = |method| self.templates.find(method, path);
         let found = find(method.unwrap_or_default()).or_else(|| find(""));
-        found.cloned().unwrap_or_else(|| path.split('?').next().unwrap_or(path).into())
+        found.cloned().unwrap_or_else(|| without_query(path).into())
     }
 
     fn without_base<'a>(&self, path: &'a str) -> &'a str {

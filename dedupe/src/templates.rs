@@ -1,9 +1,8 @@
 //! From a concrete path to the template of its operation.
 
-use std::collections::BTreeMap;
-
+use foldhash::HashMap;
 use percent_encoding::percent_decode_str;
-use wafp_formats::Text;
+use wafp_formats::{Text, without_query};
 
 /// The most segments that a base path such as `/api/v1` may have.
 pub const MAX_BASE_SEGMENTS: usize = 4;
@@ -34,7 +33,7 @@ impl Templates {
     /// `path` may have a query, a trailing slash, and a base path that the templates lack. From
     /// left to right, a literal segment beats a partial one, which beats a parameter.
     pub fn find(&self, method: &str, path: &str) -> Option<&Text> {
-        let path = path.split_once('?').map_or(path, |(path, _)| path);
+        let path = without_query(path);
         let path = path.strip_prefix('/').unwrap_or(path);
         self.root.find(method, Some(path)).or_else(|| self.find_behind_base(method, path))
     }
@@ -89,7 +88,7 @@ pub fn shape(template: &str) -> String {
 struct Node {
     /// Method and template of the operations that end here.
     operations: Vec<(Text, Text)>,
-    literals: BTreeMap<Text, Node>,
+    literals: HashMap<Text, Node>,
     /// The text around a segment's parameters, with the most text first.
     patterns: Vec<(Vec<Text>, Node)>,
     /// A parameter that may span segments.
@@ -118,6 +117,9 @@ impl Node {
     fn literal(&self, segment: &str) -> Option<&Node> {
         if self.literals.is_empty() {
             return None;
+        }
+        if !segment.bytes().any(|byte| byte == b'%') {
+            return self.literals.get(segment);
         }
         self.literals.get(&*percent_decode_str(segment).decode_utf8_lossy())
     }
@@ -153,7 +155,11 @@ impl Node {
 }
 
 fn split(path: &str) -> (&str, Option<&str>) {
-    path.split_once('/').map_or((path, None), |(segment, rest)| (segment, Some(rest)))
+    // Segments are so short that a plain loop beats the search of `split_once`.
+    match path.bytes().position(|byte| byte == b'/') {
+        Some(at) => (&path[..at], Some(&path[at + 1..])),
+        None => (path, None),
+    }
 }
 
 /// Whether `segment` is `parts` with at least one character between each two.

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::stack::{self, Exception, Frame};
-use crate::{Request, Text};
+use crate::{Request, Text, Traceback};
 
 /// A Sentry event, of any platform, whether it came from the API or straight from an SDK.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub struct Event {
     pub method: Option<Text>,
     pub path: Option<Text>,
     /// Each inner list is a chain, with the cause first.
-    #[serde(serialize_with = "stack::write_chains")]
+    #[serde(serialize_with = "stack::write_with_outlines")]
     pub exceptions: Vec<Vec<Exception>>,
     pub metadata: EventSummary,
     /// Seconds into the run. It is negative before the fuzzer started.
@@ -69,12 +69,12 @@ pub struct LoggedError {
     /// The type and message of what was raised last, or else the record's message.
     pub title: Text,
     /// The frames as they were logged, each trimmed and on a line of its own.
-    pub traceback: Text,
+    pub traceback: Traceback,
     /// Seconds into the run. It is negative before the fuzzer started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub time: Option<f64>,
     /// The chain, with the cause first. WAFP's files have none.
-    #[serde(default, serialize_with = "stack::write_chain")]
+    #[serde(default, serialize_with = "stack::write_with_ids")]
     pub exceptions: Vec<Exception>,
     /// Where it starts in the log. Format 1 has neither this nor any key below.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -11,6 +11,7 @@ pub struct Exchange {
     /// On every line, since a record can be appended to and cut anywhere.
     pub format: u32,
     /// When the request's first byte arrived.
+    #[serde(deserialize_with = "crate::time::deserialize")]
     pub time: Timestamp,
     /// Absent if the bytes do not begin like a request.
     pub method: Option<Text>,

@@ -22,7 +22,7 @@ pub fn parse(text: &str) -> Result<Vec<Section<'_>>, String> {
     let mut sections = Vec::new();
     let mut test_name = "";
     let mut open: Option<Section> = None;
-    for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+    for (index, line) in crate::without_bom(text).lines().enumerate() {
         let mistake = |cause: &str| format!("line {}: {cause}", index + 1);
         let line = line.trim();
         match (line.split_once(':'), &mut open) {

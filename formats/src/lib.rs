@@ -5,6 +5,7 @@
 
 pub mod atomic;
 mod case;
+mod case_list;
 mod coverage;
 mod curl;
 mod error;
@@ -22,7 +23,6 @@ mod name;
 mod openapi;
 mod processed;
 mod reader;
-mod repeats;
 mod request;
 pub mod restgym;
 mod run_record;
@@ -31,7 +31,10 @@ mod secrets;
 mod shut_out;
 mod stack;
 mod study_file;
+mod time;
+mod traceback;
 mod traffic;
+mod text;
 mod url;
 mod whole;
 mod yaml;
@@ -64,10 +67,20 @@ pub use secrets::{
 pub use shut_out::{ShutOut, ShutOutCause, ShutOutWatch};
 pub use stack::{Exception, Frame, Handler, Stack, Stacktrace};
 pub use study_file::{StudyFile, StudyMistake};
+pub use time::parse_timestamp;
+pub use traceback::Traceback;
 pub use traffic::{Answers, KeptRequest, Moment, Operation, Recorded, Traffic, has_failed};
-pub use url::{path_and_query, path_of, target_of};
+pub use text::{bytes_without_bom, without_bom, without_colours};
+pub use url::{path_and_query, path_of, target_of, without_fragment, without_query};
 pub use yaml::yaml_to_json;
 
 /// Text that is usually short and often repeated: small values need no allocation, and a clone
 /// is free.
 pub type Text = smol_str::SmolStr;
+
+/// Property tests draw the same cases every time, so that a failure can be repeated.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

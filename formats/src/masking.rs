@@ -1,17 +1,18 @@
 //! Takes the credentials out of what a service said. Requests are masked as they are made.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+
+use foldhash::HashMap;
 
 use crate::secrets::{mask_code, mask_message};
-use crate::{ProcessedRun, Request, Stack, Stacktrace, Text};
+use crate::{ProcessedRun, Request, Stack, Stacktrace, Traceback};
 
 impl ProcessedRun {
     /// Masks every message and line of code, and each answer that may quote one.
     pub fn mask(&mut self) {
-        // Stacks and tracebacks are shared, so each is masked once. The originals are held, or
-        // their addresses could be used again.
-        let mut stacks: HashMap<usize, (Stacktrace, Stacktrace)> = HashMap::new();
+        // Stacks and tracebacks are shared, so each is masked once. The original stacks are held,
+        // or their addresses could be used again.
+        let mut stacks: HashMap<usize, (Stacktrace, Stacktrace)> = HashMap::default();
         for exception in self.exceptions_mut() {
             exception.value.iter_mut().for_each(mask);
             if let Some(stack) = &mut exception.stacktrace {
@@ -19,20 +20,11 @@ impl ProcessedRun {
                 *stack = known.or_insert_with(|| (stack.clone(), masked_stack(stack))).1.clone();
             }
         }
-        let mut tracebacks: HashMap<*const u8, (Text, Text)> = HashMap::new();
+        let mut tracebacks: HashMap<Traceback, Traceback> = HashMap::default();
         for error in self.log_failures.iter_mut().chain(&mut self.other_errors.logged) {
             mask(&mut error.title);
-            let text = &error.traceback;
-            let masked = || Text::from(mask_code(text));
-            error.traceback = if text.is_heap_allocated() {
-                tracebacks
-                    .entry(text.as_ptr())
-                    .or_insert_with(|| (text.clone(), masked()))
-                    .1
-                    .clone()
-            } else {
-                masked()
-            };
+            let known = tracebacks.entry(error.traceback.clone());
+            error.traceback = known.or_insert_with_key(masked_traceback).clone();
         }
         for event in self.events.iter_mut().chain(&mut self.other_errors.events) {
             mask(&mut event.title);
@@ -61,6 +53,13 @@ impl ProcessedRun {
 fn mask<T: AsRef<str> + From<String>>(text: &mut T) {
     if let Cow::Owned(masked) = mask_message(text.as_ref()) {
         *text = masked.into();
+    }
+}
+
+fn masked_traceback(traceback: &Traceback) -> Traceback {
+    match mask_code(traceback) {
+        Cow::Owned(masked) => masked.into(),
+        Cow::Borrowed(_) => traceback.clone(),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::runs::stage_of;
 use crate::stack::Stacks;
 use crate::{
     AtPath, Case, Coverage, Event, Exception, FORMAT, FileError, Files, LoggedError, OtherErrors,
-    ProcessedMetadata, Report, RunFolder, Stage, Traffic, UserMetrics, layout, repeats,
+    ProcessedMetadata, Report, RunFolder, Stage, Traffic, UserMetrics, case_list, layout,
 };
 
 #[derive(Clone, Debug)]
@@ -58,7 +58,7 @@ impl ProcessedRun {
         } else {
             layout::LOG_FAILURES
         };
-        let cases = read_long_list(files, &run.path.join(layout::CASES), lenient, repeats::cases)?;
+        let cases = read_cases(files, &run.path.join(layout::CASES), lenient)?;
         let reports: Vec<Report> = read_list(files, &run.path.join(layout::REPORTS), lenient)?;
         if lenient {
             let failures = cases.iter().filter_map(Case::failure).count() as u64;
@@ -72,18 +72,8 @@ impl ProcessedRun {
             metadata,
             cases,
             reports,
-            events: read_long_list(
-                files,
-                &run.path.join(layout::EVENTS),
-                lenient,
-                repeats::events,
-            )?,
-            log_failures: read_long_list(
-                files,
-                &run.path.join(log_name),
-                lenient,
-                repeats::log_failures,
-            )?,
+            events: read_list(files, &run.path.join(layout::EVENTS), lenient)?,
+            log_failures: read_list(files, &run.path.join(log_name), lenient)?,
             other_errors: OtherErrors::default(),
             traffic: read_if_present(files, &run.path.join(layout::TRAFFIC))?,
             metrics: read_if_present(files, &run.path.join(layout::USER_METRICS))?
@@ -125,7 +115,7 @@ impl ProcessedRun {
         }
         let staged = StagedDir::new(folder)?;
         let files = Staging { staging: staged.path(), shown_as: folder };
-        files.create(layout::CASES, |file| write_cases(&self.cases, file))?;
+        files.create(layout::CASES, |file| case_list::write(&self.cases, file))?;
         files.write_list(layout::REPORTS, &self.reports)?;
         files.write_list(layout::EVENTS, &self.events)?;
         files.write_list(layout::LOG_FAILURES, &self.log_failures)?;
@@ -175,17 +165,11 @@ fn read_list<T: DeserializeOwned>(
 }
 
 /// If the fast way fails for any reason, the plain one reads the file or says what is wrong.
-fn read_long_list<T: DeserializeOwned>(
-    files: &Files,
-    path: &Path,
-    may_be_absent: bool,
-    fast: fn(&[u8]) -> Option<Vec<T>>,
-) -> Result<Vec<T>, FileError> {
-    files
-        .read(path)
-        .ok()
-        .and_then(|json| fast(&json))
-        .map_or_else(|| read_list(files, path, may_be_absent), Ok)
+fn read_cases(files: &Files, path: &Path, may_be_absent: bool) -> Result<Vec<Case>, FileError> {
+    match files.read(path).ok().and_then(|json| case_list::read(&json)) {
+        Some(cases) => Ok(cases),
+        None => read_list(files, path, may_be_absent),
+    }
 }
 
 struct Staging<'a> {
@@ -206,9 +190,18 @@ impl Staging<'_> {
         self.create(name, |file| Ok(serde_json::to_writer(file, value)?))
     }
 
+    /// An entry a line, so that `grep` and `diff` are of use.
     fn write_list<T: Serialize>(&self, name: &str, list: &[T]) -> Result<(), FileError> {
-        let entry = |item: &T, file: &mut _| Ok(serde_json::to_writer(file, item)?);
-        self.create(name, |file| write_entries(list, file, entry))
+        self.create(name, |file| {
+            file.write_all(b"[")?;
+            for (index, item) in list.iter().enumerate() {
+                if index > 0 {
+                    file.write_all(b",\n")?;
+                }
+                serde_json::to_writer(&mut *file, item)?;
+            }
+            file.write_all(b"]")
+        })
     }
 
     fn create(
@@ -226,67 +219,3 @@ impl Staging<'_> {
     }
 }
 
-/// An entry a line, so that `grep` and `diff` are of use.
-fn write_entries<'a, T, W: Write>(
-    list: &'a [T],
-    file: &mut W,
-    mut write_entry: impl FnMut(&'a T, &mut W) -> io::Result<()>,
-) -> io::Result<()> {
-    file.write_all(b"[")?;
-    for (index, item) in list.iter().enumerate() {
-        if index > 0 {
-            file.write_all(b",\n")?;
-        }
-        write_entry(item, file)?;
-    }
-    file.write_all(b"]")
-}
-
-/// A request that passes a dozen checks is a dozen equal cases, and the next request's mostly
-/// differ from them only in their time, which is the last key. So the last entry's text is reused.
-fn write_cases(cases: &[Case], file: &mut impl Write) -> io::Result<()> {
-    let (mut last, mut text, mut untimed_length) = (None::<&Case>, Vec::new(), 0);
-    write_entries(cases, file, |case, file| {
-        let Case { method, path, result, status, time } = case;
-        let alike = last.replace(case).filter(|last| {
-            (&last.status, &last.result, &last.path, &last.method) == (status, result, path, method)
-        });
-        if alike.is_none() {
-            text.clear();
-            serde_json::to_writer(&mut text, &Case { time: None, ..case.clone() })?;
-            untimed_length = text.len() - "}".len();
-        }
-        if alike.is_none_or(|last| last.time != *time) {
-            text.truncate(untimed_length);
-            if let Some(time) = time {
-                text.extend(br#","time":"#);
-                serde_json::to_writer(&mut text, time)?;
-            }
-            text.push(b'}');
-        }
-        file.write_all(&text)
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Verdict;
-
-    #[test]
-    fn cases_are_written_as_serde_writes_them() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut rarely = || random.u8(..5) == 0;
-        let case = |_| Case {
-            method: rarely().then(|| "GET".into()),
-            path: rarely().then(|| "/\"}".into()),
-            result: if rarely() { Verdict::bad_status(500) } else { Verdict::Pass },
-            status: rarely().then_some(500),
-            time: [0.25, 1e-7].into_iter().find(|_| rarely()),
-        };
-        let (cases, mut written) = (Vec::from_iter((0..500).map(case)), Vec::new());
-        write_cases(&cases, &mut written).unwrap();
-        let written = String::from_utf8(written).unwrap().replace('\n', "");
-        assert_eq!(written, serde_json::to_string(&cases).unwrap());
-    }
-}

@@ -1,13 +1,15 @@
 //! Exceptions and their stacks.
 //!
 //! A run repeats a few stacks many times. In memory each is shared. On disk each stands whole only
-//! once, in `stacks.json`; an event or a logged error has its id, and the keys of its frames that
-//! WAFP writes.
+//! once, in `stacks.json`; a logged error has its id, and an event has its id and the keys of its
+//! frames that WAFP writes.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
@@ -97,7 +99,9 @@ pub struct Stacktrace(Arc<Shared>);
 struct Shared {
     stack: Stack,
     id: OnceLock<Text>,
-    /// The JSON that stands for the stack in an event or a logged error.
+    /// Only the id was read, and [`Stacks::fill_in`] is still to replace it.
+    is_reference: bool,
+    /// The JSON that stands for the stack in an event.
     outline: OnceLock<Box<RawValue>>,
 }
 
@@ -160,12 +164,12 @@ impl Serialize for Stacktrace {
     }
 }
 
-/// An outline's frames are not parsed, since [`Stacks::fill_in`] replaces them.
+/// The frames beside an id are not parsed, since [`Stacks::fill_in`] replaces them.
 impl<'de> Deserialize<'de> for Stacktrace {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
         struct Stored {
-            frames: Box<RawValue>,
+            frames: Option<Box<RawValue>>,
             id: Option<Text>,
             language: Option<Text>,
             #[serde(default)]
@@ -173,11 +177,35 @@ impl<'de> Deserialize<'de> for Stacktrace {
         }
         let Stored { frames, id, language, partial } = Stored::deserialize(from)?;
         if let Some(id) = id {
-            return Ok(Self(Arc::new(Shared { id: id.into(), ..Shared::default() })));
+            let reference = Shared { id: id.into(), is_reference: true, ..Shared::default() };
+            return Ok(Self(Arc::new(reference)));
+        }
+        let frames = frames.ok_or_else(|| D::Error::missing_field("frames"))?;
+        if language.is_none() && !partial {
+            return parse_once(frames.into()).map_err(D::Error::custom);
         }
         let frames = serde_json::from_str(frames.get()).map_err(D::Error::custom)?;
         Ok(Stack { frames, language, partial }.into())
     }
+}
+
+/// WAFP and format 1 spell out the frames in every error. Equal ones become one shared stack, so
+/// that they are parsed once, and judged once.
+fn parse_once(frames: Box<str>) -> serde_json::Result<Stacktrace> {
+    const MAX_REMEMBERED: usize = 256;
+    thread_local! {
+        static PARSED: RefCell<HashMap<Box<str>, Stacktrace>> = RefCell::default();
+    }
+    PARSED.with_borrow_mut(|parsed| {
+        if let Some(stack) = parsed.get(&frames) {
+            return Ok(stack.clone());
+        }
+        let stack = Stack { frames: serde_json::from_str(&frames)?, ..Stack::default() };
+        if parsed.len() == MAX_REMEMBERED {
+            parsed.clear();
+        }
+        Ok(parsed.entry(frames).or_insert(stack.into()).clone())
+    })
 }
 
 /// `stacks.json`: the whole stacks of a run, by id.
@@ -193,13 +221,14 @@ impl Stacks {
         Self(stacks)
     }
 
-    /// Replaces each outline that was read with its whole stack.
+    /// Replaces each id that was read with its whole stack.
     pub fn fill_in<'a>(
         &self,
         exceptions: impl Iterator<Item = &'a mut Exception>,
     ) -> Result<(), String> {
         for stack in exceptions.filter_map(|exception| exception.stacktrace.as_mut()) {
-            if let Some(id) = stack.0.id.get() {
+            if stack.0.is_reference {
+                let id = stack.id();
                 *stack = self.0.get(id).ok_or_else(|| format!("lacks the stack {id}"))?.clone();
             }
         }
@@ -207,36 +236,40 @@ impl Stacks {
     }
 }
 
-/// A chain with the outlines of its stacks.
-struct Outlined<'a>(&'a [Exception]);
+/// An exception as it is written, with `S` in place of its stack.
+#[derive(Serialize)]
+struct Written<'a, S> {
+    #[serde(rename = "type")]
+    kind: &'a Option<Text>,
+    value: &'a Option<String>,
+    stacktrace: Option<S>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    handler: &'a Option<Box<Handler>>,
+}
 
-impl Serialize for Outlined<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Stored<'a> {
-            #[serde(rename = "type")]
-            kind: &'a Option<Text>,
-            value: &'a Option<String>,
-            stacktrace: Option<&'a RawValue>,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            handler: &'a Option<Box<Handler>>,
-        }
-        to.collect_seq(self.0.iter().map(|Exception { kind, value, stacktrace, handler }| Stored {
-            kind,
-            value,
-            stacktrace: stacktrace.as_ref().map(Stacktrace::outline),
-            handler,
-        }))
+impl<'a, S> Written<'a, S> {
+    fn new(exception: &'a Exception, stand_in: impl Fn(&'a Stacktrace) -> S) -> Self {
+        let Exception { kind, value, stacktrace, handler } = exception;
+        Self { kind, value, stacktrace: stacktrace.as_ref().map(stand_in), handler }
     }
 }
 
-pub(crate) fn write_chain<S: Serializer>(chain: &[Exception], to: S) -> Result<S::Ok, S::Error> {
-    Outlined(chain).serialize(to)
+/// A logged error's chain. Its `traceback` already shows the frames to a person.
+pub(crate) fn write_with_ids<S: Serializer>(chain: &[Exception], to: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Reference<'a> {
+        id: &'a str,
+    }
+    to.collect_seq(chain.iter().map(|it| Written::new(it, |stack| Reference { id: stack.id() })))
 }
 
-pub(crate) fn write_chains<S: Serializer>(
+/// An event's chains.
+pub(crate) fn write_with_outlines<S: Serializer>(
     chains: &[Vec<Exception>],
     to: S,
 ) -> Result<S::Ok, S::Error> {
-    to.collect_seq(chains.iter().map(|chain| Outlined(chain)))
+    let written = chains.iter().map(|chain| {
+        Vec::from_iter(chain.iter().map(|exception| Written::new(exception, Stacktrace::outline)))
+    });
+    to.collect_seq(written)
 }

@@ -3,7 +3,10 @@
 
 /// The path, and the query without its `?`.
 pub fn path_and_query(url: &str) -> (&str, Option<&str>) {
-    let (url, query) = url.split_once('?').map_or((url, None), |(url, query)| (url, Some(query)));
+    let (url, query) = split_query(url);
+    if url.starts_with('/') {
+        return (url, query);
+    }
     let path = match url.split_once('/') {
         Some((scheme, rest)) if scheme.ends_with(':') && rest.starts_with('/') => {
             rest[1..].find('/').map_or("/", |at| &rest[1 + at..])
@@ -11,6 +14,21 @@ pub fn path_and_query(url: &str) -> (&str, Option<&str>) {
         _ => url,
     };
     (path, query)
+}
+
+fn split_query(url: &str) -> (&str, Option<&str>) {
+    match memchr::memchr(b'?', url.as_bytes()) {
+        Some(at) => (&url[..at], Some(&url[at + 1..])),
+        None => (url, None),
+    }
+}
+
+pub fn without_query(url: &str) -> &str {
+    split_query(url).0
+}
+
+pub fn without_fragment(url: &str) -> &str {
+    url.split_once('#').map_or(url, |(before, _)| before)
 }
 
 pub fn path_of(url: &str) -> &str {

@@ -8,6 +8,7 @@ mod events;
 mod fuzzers;
 mod input;
 mod languages;
+mod level;
 mod logs;
 mod losses;
 mod metrics;

@@ -22,7 +22,7 @@ use memory::Memory;
 pub use memory::MemoryFile;
 use rayon::prelude::*;
 
-use crate::{AtPath, FileError, RunFolder};
+use crate::{AtPath, FileError, RunFolder, without_bom};
 
 /// The most that [`Files::read`] takes from an archive, where a small file can claim any size.
 const MAX_WHOLE_BYTES: u64 = 1 << 30;
@@ -135,7 +135,7 @@ impl Files {
     /// The whole file, without the byte order mark that an editor may have given it.
     pub fn read_text(&self, path: &Path) -> Result<String, FileError> {
         let mut text = String::from_utf8(self.read(path).at(path)?).at(path)?;
-        text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+        text.drain(..text.len() - without_bom(&text).len());
         Ok(text)
     }
 

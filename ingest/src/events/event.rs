@@ -1,9 +1,8 @@
 //! From either form of an event to the one that is stored.
 
-use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
-use wafp_formats::{Event, EventSummary, Exception, Stacktrace, Text};
+use wafp_formats::{Event, EventSummary, Exception, Stacktrace, Text, parse_timestamp};
 
 use super::raw::{Any, Data, List, Object, RawEvent, Value};
 use super::request;
@@ -11,7 +10,7 @@ use super::stacks::Stacks;
 use crate::clock::unix_seconds;
 use crate::input::json::{self, Str};
 use crate::languages::python;
-use crate::logs::level_named;
+use crate::level::level_named;
 
 /// WAFP leaves events with these in their titles out of `sentry.json`.
 const LEFT_OUT_BY_WAFP: [&str; 4] = [
@@ -29,7 +28,7 @@ pub fn is_left_out_by_wafp(event: &Event) -> bool {
 }
 
 /// `None` for a transaction, which is no error. `name` stands in for a missing id.
-pub fn parse(bytes: &[u8], name: &str, stacks: &mut Stacks) -> Result<Option<Event>, String> {
+pub fn parse(bytes: &[u8], name: &str, stacks: &Stacks) -> Result<Option<Event>, String> {
     let parsed = json::parse::<Object<RawEvent>>(bytes)?;
     let raw = parsed.0.as_ref().ok_or("not a JSON object")?;
     let id = raw.api_id.str().or(raw.event_id.str());
@@ -102,8 +101,8 @@ impl<'a> RawEvent<'a> {
         self.entry("exception").map_or(&self.exception, |data| &data.values)
     }
 
-    fn chain(&self, stacks: &mut Stacks) -> Vec<Exception> {
-        let mut stack_of = |value: &Value| {
+    fn chain(&self, stacks: &Stacks) -> Vec<Exception> {
+        let stack_of = |value: &Value| {
             value.stacktrace.0.as_ref().map(|stack| stacks.get(&stack.frames, self.platform))
         };
         let threads = self.entry("threads").map_or(&self.threads, |data| &data.values);
@@ -179,7 +178,7 @@ impl<'a> RawEvent<'a> {
 fn seconds(time: Any) -> Option<f64> {
     let text = time.str()?;
     let without_zone = || Offset::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    let written = || text.parse::<Timestamp>().ok().or_else(without_zone).map(unix_seconds);
+    let written = || parse_timestamp(text.as_bytes()).or_else(without_zone).map(unix_seconds);
     text.parse().ok().filter(|seconds: &f64| seconds.is_finite()).or_else(written)
 }
 

@@ -16,7 +16,7 @@ use crate::input::{Problems, RunPath};
 use stacks::Stacks;
 
 const PREFIX: &str = "sentry_event_";
-/// Enough files for a task to meet the same stacks again.
+/// Fewer files do not repay handing them to another thread.
 const FILES_PER_TASK: usize = 64;
 
 /// In order of time, which is in Unix seconds.
@@ -26,16 +26,13 @@ pub fn read(run: &RunPath, problems: &mut Problems) -> Vec<Event> {
     let beside_log = |name: &str| name.starts_with(PREFIX) && is_json(name);
     files.extend(run.join(layout::TARGET_DIR).list(beside_log, problems));
 
-    let parse = |stacks: &mut Stacks, file: &RunPath| {
+    let stacks = Stacks::default();
+    let parse = |file: &RunPath| {
         let bytes = file.read().map_err(|error| error.to_string())?;
-        event::parse(
-            &bytes,
-            file.name().trim_start_matches(PREFIX).trim_end_matches(".json"),
-            stacks,
-        )
+        let name = file.name();
+        event::parse(&bytes, name.trim_start_matches(PREFIX).trim_end_matches(".json"), &stacks)
     };
-    let parsed: Vec<_> =
-        files.par_iter().with_min_len(FILES_PER_TASK).map_init(Stacks::default, parse).collect();
+    let parsed: Vec<_> = files.par_iter().with_min_len(FILES_PER_TASK).map(parse).collect();
 
     let mut events: Vec<Event> = Vec::with_capacity(files.len());
     let mut places = HashMap::default();

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Url;
-use wafp_formats::{Request, Text, path_and_query};
+use wafp_formats::{Request, Text, path_and_query, without_fragment};
 
 use super::raw::{Any, Data};
 
@@ -26,7 +26,7 @@ const FORM: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.')
 pub fn read(data: &Data) -> Option<(Text, Request)> {
     let method = data.method.str()?;
     let url = data.url.str().unwrap_or_default();
-    let (path, query_in_url) = path_and_query(url.split('#').next().unwrap_or_default());
+    let (path, query_in_url) = path_and_query(without_fragment(&url));
     let path = Cow::from(utf8_percent_encode(path, PATH));
 
     let query = if data.query.json().is_empty() { data.query_string } else { data.query };

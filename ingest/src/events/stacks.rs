@@ -1,5 +1,7 @@
 //! An event's frames. A run repeats a few stacks many times, so each is built once.
 
+use std::sync::RwLock;
+
 use foldhash::HashMap;
 use wafp_formats::{Frame, Stack, Stacktrace, Text};
 
@@ -7,27 +9,16 @@ use super::raw::{Any, List, Object, RawFrame};
 use crate::input::json::Str;
 use crate::languages::{self, source_line};
 
+const USUAL_FRAME_BYTES: usize = 256;
+
+/// Shared by the threads that parse one run's events.
 #[derive(Default)]
-pub struct Stacks {
-    known: HashMap<Vec<u8>, Stacktrace>,
-    key: Vec<u8>,
-}
+pub struct Stacks(RwLock<HashMap<Vec<u8>, Stacktrace>>);
 
 impl Stacks {
-    pub fn get(&mut self, frames: &List<Object<RawFrame>>, platform: Any) -> Stacktrace {
-        self.key.clear();
-        self.key.extend_from_slice(platform.json());
-        for frame in frames.iter() {
-            let RawFrame { filename, abs_path, module, function, lineno, colno, .. } = *frame;
-            let rest = [frame.in_app, frame.context_line];
-            for value in [filename, abs_path, module, function, lineno, colno].iter().chain(&rest) {
-                self.key.extend_from_slice(value.json());
-                self.key.push(b',');
-            }
-            // The place decides the source around it, unless that was left out or cut.
-            self.key.extend_from_slice(&frame.context.json().len().to_le_bytes());
-        }
-        if let Some(stack) = self.known.get(&self.key) {
+    pub fn get(&self, frames: &List<Object<RawFrame>>, platform: Any) -> Stacktrace {
+        let key = key(frames, platform);
+        if let Some(stack) = self.0.read().expect("no holder panics").get(&key) {
             return stack.clone();
         }
         let frames = Vec::from_iter(frames.iter().map(convert));
@@ -36,9 +27,25 @@ impl Stacks {
         let of_frames = || languages::of_frames(&frames).filter(|_| &*platform == "native");
         let language = languages::of_platform(&platform).or_else(of_frames).map(Text::from);
         let stack = Stacktrace::from(Stack { frames, language, partial: false });
-        self.known.insert(self.key.clone(), stack.clone());
-        stack
+        self.0.write().expect("no holder panics").entry(key).or_insert(stack).clone()
     }
+}
+
+/// All that a stack is made from, which leaves out the values of its variables.
+fn key(frames: &List<Object<RawFrame>>, platform: Any) -> Vec<u8> {
+    let mut key = Vec::with_capacity(USUAL_FRAME_BYTES * frames.0.len());
+    key.extend_from_slice(platform.json());
+    for frame in frames.iter() {
+        let RawFrame { filename, abs_path, module, function, lineno, colno, .. } = *frame;
+        let RawFrame { in_app, context_line, context, .. } = *frame;
+        for value in [filename, abs_path, module, function, lineno, colno, in_app, context_line] {
+            key.extend_from_slice(value.json());
+            key.push(b',');
+        }
+        // The place decides the source around it, unless that was left out or cut.
+        key.extend_from_slice(&context.json().len().to_le_bytes());
+    }
+    key
 }
 
 fn convert(frame: &RawFrame) -> Frame {

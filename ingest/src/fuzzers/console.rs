@@ -1,9 +1,7 @@
 //! What tools print on a console: colours, CRLF and Python's tracebacks.
 
-use std::borrow::Cow;
-
 use bstr::ByteSlice;
-use wafp_formats::{ErrorKind, layout};
+use wafp_formats::{ErrorKind, layout, without_colours};
 
 use crate::input::{Problems, RunPath};
 
@@ -23,11 +21,7 @@ pub(crate) use pattern;
 pub fn read_stdout(folder: &RunPath, problems: &mut Problems) -> Option<String> {
     let file = folder.join(layout::STDOUT);
     let bytes = problems.check(&file, file.read())?;
-    Some(without_colours(&bytes.to_str_lossy()).replace("\r\n", "\n"))
-}
-
-pub fn without_colours(text: &str) -> Cow<'_, str> {
-    pattern!(r"\x1b\[[0-9;]*m").replace_all(text, "")
+    Some(without_colours(&bytes).to_str_lossy().replace("\r\n", "\n"))
 }
 
 /// A line of output, or a traceback with all its causes.

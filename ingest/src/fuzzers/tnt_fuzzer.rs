@@ -1,7 +1,7 @@
 //! TnT-Fuzzer prints a row per request: `METHOD | URL |-| STATUS | DESCRIPTION | BODY | CURL`.
 
 use bstr::ByteSlice;
-use wafp_formats::{Case, ErrorKind, Request, Status, Verdict, layout, path_of, target_of};
+use wafp_formats::{Case, ErrorKind, Request, Status, Verdict, layout, path_of, target_of, without_colours};
 
 use super::{List, Reading, console, http};
 use crate::input::{Problems, Record, RunPath, scan_lines};
@@ -55,7 +55,8 @@ fn parse_line(line: Record) -> Option<Line> {
                 .then_some(Line::Crash)
         };
     };
-    let request = console::without_colours(request);
+    let request = without_colours(request.as_bytes());
+    let request = String::from_utf8_lossy(&request);
     let (method, url) = request.split_once(" | ")?;
     let (status, rest) = response.split_once(" | ")?;
     // Rows with the status 000 are remarks on the schema.

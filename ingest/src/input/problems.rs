@@ -32,6 +32,10 @@ impl Problems {
         self.listed.insert(0, sentence);
     }
 
+    pub fn count(&self) -> usize {
+        self.listed.len() + self.unlisted
+    }
+
     pub fn into_sentences(mut self) -> Vec<String> {
         if self.unlisted > 0 {
             self.listed.push(format!("and {} more problems", self.unlisted));

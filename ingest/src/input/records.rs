@@ -14,6 +14,8 @@ use super::{MAX_RECORD_BYTES, Problems, RunPath, too_large};
 const BLOCK_BYTES: usize = 128 << 10;
 /// How much is read at once.
 const BATCH_BYTES: usize = 2 << 20;
+/// The same for a parser on one thread, which finds them still in its cache.
+const SERIAL_BATCH_BYTES: usize = 128 << 10;
 
 thread_local! {
     /// Kept from file to file, since fresh memory costs more than the read that fills it.
@@ -52,7 +54,7 @@ pub fn scan_records<T: Send>(
     mut take: impl FnMut(T),
 ) -> bool {
     let (mut line, mut has_records, mut has_oversized) = (1, false, false);
-    let read = for_each_batch(file, separator, |batch| match batch {
+    let read = for_each_batch(file, separator, BATCH_BYTES, |batch| match batch {
         Batch::Records(bytes) => {
             has_records |= !bytes.is_empty();
             let blocks = split_blocks(bytes, separator).into_par_iter();
@@ -107,7 +109,7 @@ fn parse_block<T>(
 
 /// Gives `take` many whole lines at a time, on one thread, for a parser that carries state.
 pub fn scan_in_order(file: &RunPath, problems: &mut Problems, mut take: impl FnMut(&[u8])) {
-    let read = for_each_batch(file, b"\n", |batch| match batch {
+    let read = for_each_batch(file, b"\n", SERIAL_BATCH_BYTES, |batch| match batch {
         Batch::Records(bytes) => take(bytes),
         Batch::Oversized { first: true, .. } => {
             problems.add(file, format_args!("a line is {}", too_large()));
@@ -131,12 +133,13 @@ enum Batch<'a> {
 struct Unread<'a> {
     file: OpenFile<'a>,
     left: u64,
+    batch_bytes: usize,
 }
 
 impl Unread<'_> {
     /// Reads a batch into `buffer` after its first `kept` bytes, and returns how much it holds.
     fn fill(&mut self, buffer: &mut Vec<u8>, kept: usize) -> io::Result<usize> {
-        let fresh = self.left.min(BATCH_BYTES as u64) as usize;
+        let fresh = self.left.min(self.batch_bytes as u64) as usize;
         buffer.resize(buffer.len().max(kept + fresh), 0);
         self.left -= fresh as u64;
         self.file.read_exact(&mut buffer[kept..kept + fresh]).map(|()| kept + fresh)
@@ -147,9 +150,10 @@ impl Unread<'_> {
 fn for_each_batch(
     path: &RunPath,
     separator: &[u8],
+    batch_bytes: usize,
     mut visit: impl FnMut(Batch),
 ) -> io::Result<()> {
-    let mut unread = path.open().map(|(file, left)| Unread { file, left })?;
+    let mut unread = path.open().map(|(file, left)| Unread { file, left, batch_bytes })?;
     let [mut buffer, mut next] = BUFFERS.take();
     let (mut kept, mut filled, mut skipping) = (0_usize, unread.fill(&mut buffer, 0)?, false);
     while filled > kept {

@@ -18,7 +18,7 @@ mod trace;
 use wafp_formats::Frame;
 
 pub use stacks::{Stacks, source_line};
-pub use trace::{Above, Link, Logged, Margin, Opening, Part, Taken, Trace};
+pub use trace::{Above, Link, Logged, Margin, Opening, Part, Raised, Taken, Trace};
 
 /// Of two that can read a line, the earlier does.
 pub const LANGUAGES: [Language; 9] = [

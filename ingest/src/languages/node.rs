@@ -1,10 +1,10 @@
 //! Node's errors: a title, frames, and perhaps properties in braces, among them the cause.
 
-use wafp_formats::{Escape, Exception, Frame, Level, Text};
+use wafp_formats::{Escape, Frame, Level};
 
 use super::at_frames::{self, Title, title_above};
 use super::stacks::Stacks;
-use super::trace::{Link, Logged, Opening, Part, Taken, Trace, exception};
+use super::trace::{Link, Logged, Opening, Part, Raised, Taken, Trace, exception};
 use super::{Language, frame_at, number_at_end};
 
 pub const LANGUAGE: Language = Language {
@@ -69,7 +69,7 @@ impl Trace for Node {
 }
 
 /// The deepest first.
-fn causes(properties: &str, stacks: &mut Stacks) -> Vec<(Exception, Text)> {
+fn causes(properties: &str, stacks: &mut Stacks) -> Vec<Raised> {
     let length_of_lines = |text: &str, are_frames: bool| -> usize {
         let fits = |line: &&str| at_frames::continues(line.as_bytes()) == are_frames;
         text.split_inclusive('\n').take_while(fits).map(str::len).sum()

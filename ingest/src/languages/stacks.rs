@@ -1,7 +1,7 @@
 //! A log repeats a few stacks many times, so each is parsed and stored once.
 
 use foldhash::{HashMap, HashSet};
-use wafp_formats::{Frame, Stack, Stacktrace, Text, mask_code};
+use wafp_formats::{Frame, Stack, Stacktrace, Text, Traceback, mask_code};
 
 use super::Language;
 
@@ -25,7 +25,7 @@ pub fn source_line(line: &str) -> Option<Text> {
 #[derive(Clone)]
 pub struct Parsed {
     pub frames: Stacktrace,
-    pub text: Text,
+    pub text: Traceback,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +37,7 @@ pub enum Order {
 #[derive(Default)]
 pub struct Stacks {
     parsed: HashMap<Box<str>, Parsed>,
-    joined: HashMap<(Text, Text), Text>,
+    joined: HashMap<(Traceback, Traceback), Traceback>,
     texts: HashSet<Text>,
     bytes: usize,
 }
@@ -76,7 +76,7 @@ impl Stacks {
         stack
     }
 
-    pub fn joined(&mut self, first: &Text, second: Text) -> Text {
+    pub fn joined(&mut self, first: &Traceback, second: Traceback) -> Traceback {
         if first.is_empty() {
             return second;
         }
@@ -84,7 +84,7 @@ impl Stacks {
         if let Some(text) = self.joined.get(&key) {
             return text.clone();
         }
-        let text = Text::from([&*key.0, &*key.1].concat());
+        let text = Traceback::from([&*key.0, &*key.1].concat());
         self.make_room(text.len());
         self.joined.insert(key, text.clone());
         text

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bstr::ByteSlice;
-use wafp_formats::{Escape, Exception, Level, Text};
+use wafp_formats::{Escape, Exception, Level, Text, Traceback};
 
 use super::stacks::{Parsed, Stacks};
 
@@ -123,11 +123,14 @@ impl<'a> Above<'a> {
     }
 }
 
+/// An exception, with the text of its frames.
+pub type Raised = (Exception, Traceback);
+
 /// One run of frames with its title. An error is one part, or a chain of them.
 #[derive(Default)]
 pub struct Part {
-    /// The cause first, each with the text of its frames.
-    pub exceptions: Vec<(Exception, Text)>,
+    /// The cause first.
+    pub exceptions: Vec<Raised>,
     pub link: Link,
     /// How many lines above the frames are the trace's own.
     pub height: usize,
@@ -170,7 +173,7 @@ impl Part {
     }
 }
 
-pub fn exception(kind: Option<&str>, message: &str, stack: Parsed) -> (Exception, Text) {
+pub fn exception(kind: Option<&str>, message: &str, stack: Parsed) -> Raised {
     let message = message.trim_end();
     // The end of a long message may name the handler.
     let value = if message.len() > MAX_MESSAGE_BYTES {

@@ -2,12 +2,12 @@
 //! names a container's standard error `web_1:stderr`.
 
 use bstr::ByteSlice;
-use jiff::Timestamp;
-use wafp_formats::Text;
+use wafp_formats::{Text, parse_timestamp};
 
-use super::MAX_SOURCES;
 use crate::clock::unix_seconds;
 
+/// Past this, further containers or followed files share one source.
+pub const MAX_SOURCES: usize = 256;
 const TIME_BYTES: usize = 30;
 const MAX_PREFIX_BYTES: usize = 160;
 
@@ -72,5 +72,5 @@ impl Prefixes {
 }
 
 pub fn seconds(time: &[u8]) -> Option<f64> {
-    str::from_utf8(time).ok()?.parse::<Timestamp>().ok().map(unix_seconds)
+    parse_timestamp(time).map(unix_seconds)
 }

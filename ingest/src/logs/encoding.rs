@@ -1,7 +1,5 @@
 //! A log as plain UTF-8. PowerShell saves redirected output as UTF-16.
 
-use std::borrow::Cow;
-
 use encoding_rs::{Decoder, UTF_8};
 
 /// How much of a log's start tells whether it is text.
@@ -62,22 +60,4 @@ fn is_text(bytes: &[u8]) -> bool {
     let sample = bytes.iter().skip_while(|byte| **byte == 0).take(SAMPLE_BYTES);
     let is_control = |byte: &&u8| byte.is_ascii_control() && !b"\t\n\r\x1b".contains(byte);
     sample.clone().filter(is_control).count() * 16 <= sample.count()
-}
-
-/// Takes out each `ESC [ numbers m`. Some loggers write a dozen on every line.
-pub fn without_colours(text: &[u8]) -> Cow<'_, [u8]> {
-    let (mut plain, mut done) = (Vec::new(), 0);
-    for at in memchr::memchr_iter(0x1b, text) {
-        let Some(code) = text[at + 1..].strip_prefix(b"[") else { continue };
-        let length = code.iter().take_while(|byte| byte.is_ascii_digit() || **byte == b';').count();
-        if code.get(length) == Some(&b'm') {
-            plain.extend_from_slice(&text[done..at]);
-            done = at + "\x1b[".len() + length + "m".len();
-        }
-    }
-    if done == 0 {
-        return text.into();
-    }
-    plain.extend_from_slice(&text[done..]);
-    plain.into()
 }

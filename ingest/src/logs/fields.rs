@@ -1,26 +1,24 @@
-//! Records that name their parts: a JSON object on each line, or `key=value` pairs. Loggers choose
-//! the names as they like, so a trace is known by its text.
+//! Records that name their parts: a JSON object on each line, or `key=value` pairs.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use wafp_formats::{Frame, Level};
 
-use super::marks::Marks;
-use super::record::{Record, level_named, location_in};
-use super::requests::{Endpoint, Named, request_in};
+use super::location::location_in;
+use super::record::Record;
+use super::requests::{Endpoint, Named, request_in_words};
 use crate::input::json::{self, Entries, Part, Str};
-use crate::languages::{self, frame_at, go, python};
+use crate::languages::{self, frame_at};
+use crate::level::level_named;
 
-/// A record with a trace holds one of these.
-pub const MARKS: [&str; 2] = ["\\n", "\"exc_type\""];
 /// Deep enough for loguru's `record.level.name`.
 const MAX_DEPTH: usize = 3;
 /// How much a process manager may put before a record.
 const MAX_MARGIN_BYTES: usize = 120;
 
-const MESSAGES: &[&str] = &["message", "msg", "event"];
-const ERRORS: &[&str] = &["error", "panic", "err"];
+pub const MESSAGES: &[&str] = &["message", "msg", "event"];
+pub const ERRORS: &[&str] = &["error", "panic", "err"];
 const LEVELS: &[&str] = &["level", "lvl", "levelname", "severity", "log.level", "loglevel"];
 const LOGGERS: &[&str] = &["logger", "logger_name", "log.logger", "category", "target", "name"];
 const CALLERS: &[&str] = &["caller", "source", "file"];
@@ -42,7 +40,7 @@ impl<'a> Fields<'a> {
         let object = line.ends_with('}').then(|| head.find("{\"")).flatten();
         match object.filter(is_after_margin) {
             Some(at) => Self::of_json(&line.as_bytes()[at..]),
-            None if head.contains("level=") || head.contains("lvl=") => Self::of_pairs(line),
+            None if has_level_pair(head) => Self::of_pairs(line),
             None => None,
         }
     }
@@ -70,12 +68,12 @@ impl<'a> Fields<'a> {
     }
 
     /// The values of the fields that have one of `names`, the outermost first.
-    fn values(&self, names: &[&str]) -> impl Iterator<Item = Part<'a>> {
+    pub fn values(&self, names: &[&str]) -> impl Iterator<Item = Part<'a>> {
         let is_wanted = |name: &str| names.iter().any(|wanted| wanted.eq_ignore_ascii_case(name));
         self.0.iter().filter(move |(name, _)| is_wanted(name)).map(|(_, value)| *value)
     }
 
-    fn text(&self, names: &[&str]) -> Option<Str<'a>> {
+    pub fn text(&self, names: &[&str]) -> Option<Str<'a>> {
         self.values(names).filter_map(scalar).find(|text| !text.is_empty())
     }
 
@@ -98,7 +96,7 @@ impl<'a> Fields<'a> {
     }
 
     /// The request that the fields or the message name.
-    pub fn request(&self) -> Option<Named> {
+    fn request(&self) -> Option<Named> {
         let mut targets = self.values(TARGETS).filter_map(scalar);
         match self.text(METHODS).zip(targets.find(|target| target.starts_with('/'))) {
             Some((method, target)) => {
@@ -136,26 +134,23 @@ impl<'a> Fields<'a> {
         })
     }
 
-    /// The record's trace below its message, as a plain log would have them.
-    pub fn unfolded(&self) -> Option<String> {
-        let structlogs = || self.values(&["exception"]).find_map(python::structlogs_as_traceback);
-        let trace = self.trace().or_else(structlogs)?;
-        let panic = self.text(ERRORS).filter(|_| trace.contains(go::PANIC_FILE));
-        let lead = panic.or_else(|| self.text(MESSAGES)).filter(|lead| **lead != trace);
-        Some([lead.unwrap_or_default().trim_end(), "\n", &trace].concat())
+    /// The text of every field that is no object or list.
+    pub fn texts(&self) -> impl Iterator<Item = Str<'a>> {
+        self.0.iter().filter_map(|(_, value)| scalar(*value))
     }
+}
 
-    /// The longest text that holds one, since some loggers repeat a part of it in the message.
-    fn trace(&self) -> Option<String> {
-        let texts = self.0.iter().filter_map(|(_, value)| scalar(*value));
-        let traces = texts.filter(|text| text.contains('\n')).filter_map(|text| {
-            if text.lines().any(|line| Marks::of(line.as_bytes()).open_trace(line).is_some()) {
-                return Some(text.0.into_owned());
-            }
-            text.contains(go::PANIC_FILE).then(|| go::zaps_as_goroutine(&text))
-        });
-        traces.max_by_key(String::len)
+/// The request that a line names, in its fields or in its words.
+pub fn request_in(line: &str) -> Option<Named> {
+    match Fields::parse(line) {
+        Some(fields) => fields.request(),
+        None => request_in_words(line),
     }
+}
+
+fn has_level_pair(text: &str) -> bool {
+    let mut names = memchr::memchr_iter(b'=', text.as_bytes()).map(|at| &text[..at]);
+    names.any(|name| name.ends_with("level") || name.ends_with("lvl"))
 }
 
 /// The text of a string, a number or a bare word.

@@ -1,9 +1,9 @@
 //! The errors of a log so far, and how the parts of a trace make one.
 
-use wafp_formats::{Exception, LoggedError, Stack, Text};
+use wafp_formats::{Exception, LoggedError, Stack};
 
 use super::unread::Unread;
-use crate::languages::{Link, Stacks};
+use crate::languages::{Link, Raised, Stacks};
 
 const MAX_CHAIN: usize = 64;
 /// The frames that a foreign line has cut off are not added to a longer stack than this.
@@ -33,7 +33,7 @@ impl Chain {
 }
 
 impl Found {
-    pub fn link(&mut self, chain: &mut Chain, link: Link, exceptions: Vec<(Exception, Text)>) {
+    pub fn link(&mut self, chain: &mut Chain, link: Link, exceptions: Vec<Raised>) {
         let error = &mut self.errors[chain.error];
         error.exceptions.reserve_exact(exceptions.len());
         for (exception, text) in exceptions {

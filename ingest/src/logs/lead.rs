@@ -6,8 +6,9 @@ use bstr::ByteSlice;
 use regex::Regex;
 use wafp_formats::{Escape, Level, LoggedError};
 
-use super::record::{Layout, Record};
-use super::requests::{Named, path_in, request_in};
+use super::fields::request_in;
+use super::record::Record;
+use super::requests::{Named, path_in};
 use crate::languages::{Above, Part};
 
 /// How many indented lines of one record may stand above its trace.
@@ -26,18 +27,17 @@ static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The record above a trace, and how many lines above the frames it is. `opener` is the line that
-/// opened the trace.
-pub fn find(part: &Part, above: Above, opener: &[u8], layout: &Layout) -> Option<(Record, usize)> {
+/// opened the trace, and `read` reads a line as a record.
+pub fn find(part: &Part, above: Above, opener: &[u8], read: impl Fn(&str) -> Option<Record>) -> Option<(Record, usize)> {
     let mut lines =
         [opener].into_iter().chain(above.text.lines().rev()).enumerate().skip(part.height);
     let (_, title) = lines.next()?;
-    let own =
-        layout.record(&title.to_str_lossy()).or_else(|| unlevelled(&title.to_str_lossy(), false));
-    if let Some(record) = own {
+    let title = title.to_str_lossy();
+    if let Some(record) = read(&title).or_else(|| unlevelled(&title, false)) {
         return Some((record, part.height));
     }
     // Some loggers indent all lines of a record but the first.
-    let is_indented = title.starts_with(b" ");
+    let is_indented = title.starts_with(' ');
     let is_inside = |line: &[u8]| {
         let is_blank = above.margin.strip(line).unwrap_or(line).trim_ascii().is_empty();
         is_blank || (is_indented && line.starts_with(b" "))
@@ -45,7 +45,7 @@ pub fn find(part: &Part, above: Above, opener: &[u8], layout: &Layout) -> Option
     let mut firsts = lines.take(MAX_RECORD_LINES).filter(|(_, line)| !is_inside(line));
     let record_at = |(height, line): (usize, &[u8])| {
         let line = line.to_str_lossy();
-        Some((layout.record(&line).or_else(|| unlevelled(&line, true))?, height))
+        Some((read(&line).or_else(|| unlevelled(&line, true))?, height))
     };
     let nearest = record_at(firsts.next()?);
     if is_indented {
@@ -76,7 +76,10 @@ fn is_about_trace(record: &Record, part: &Part) -> bool {
 /// Python's loggers write only the message unless they are set up.
 fn unlevelled(line: &str, is_above_title: bool) -> Option<Record> {
     let is_refusal = is_above_title && refusal_status(line).is_some();
-    if !is_refusal && !UNCAUGHT.is_match(line.split(": ").next().unwrap_or(line)) {
+    // What follows a colon may be the client's text.
+    let own_words = || line.split_once(": ").map_or(line, |(words, _)| words);
+    let is_uncaught = || UNCAUGHT.is_match(line) && UNCAUGHT.is_match(own_words());
+    if !is_refusal && !is_uncaught() {
         return None;
     }
     let Named { endpoint, status } = request_in(line).unwrap_or_default();
@@ -84,8 +87,8 @@ fn unlevelled(line: &str, is_above_title: bool) -> Option<Record> {
 }
 
 fn refusal_status(message: &str) -> Option<u16> {
-    let (reason, _) = message.split_once(": /")?;
-    REFUSALS.iter().find(|(start, _)| reason.starts_with(start)).map(|(_, status)| *status)
+    let (_, status) = REFUSALS.iter().find(|(reason, _)| message.starts_with(reason))?;
+    message.contains(": /").then_some(*status)
 }
 
 /// An error with what `record` says of it.

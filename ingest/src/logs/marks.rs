@@ -4,12 +4,20 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-use super::{fields, record};
 use crate::languages::{LANGUAGES, Opening};
+use crate::level::glogs_level;
 
 /// A bit for each language, and then these two.
 const RECORD: u32 = 1 << LANGUAGES.len();
 const FOLDED: u32 = RECORD << 1;
+
+/// A record of level error or worse holds one of these or `[E`, `[C` or `[F`, or starts as glog's do.
+const OF_RECORDS: &[&str] = &[
+    "ERR", "rror", "FATAL", "atal", "FTL", "CRIT", "crit", "Crit", "SEVERE", "PANIC", "panic",
+    "fail:", "\"level\":5", "\"level\":6",
+];
+/// A record with a folded trace holds this, or an escaped line end.
+const OF_FOLDED: &[&str] = &["\"exc_type\""];
 
 /// What a line may be, by the marks that it holds.
 #[derive(Clone, Copy)]
@@ -24,7 +32,7 @@ struct Searcher {
 static SEARCHER: LazyLock<Searcher> = LazyLock::new(|| {
     let of_languages = LANGUAGES.iter().enumerate().map(|(at, language)| (language.marks, 1 << at));
     let lists = Vec::from_iter(
-        of_languages.chain([(&record::MARKS[..], RECORD), (&fields::MARKS[..], FOLDED)]),
+        of_languages.chain([(OF_RECORDS, RECORD), (OF_FOLDED, FOLDED)]),
     );
     let mut marks = Vec::from_iter(lists.iter().flat_map(|(marks, _)| marks.iter().copied()));
     marks.sort_unstable();
@@ -42,9 +50,19 @@ static SEARCHER: LazyLock<Searcher> = LazyLock::new(|| {
 impl Marks {
     pub fn of(line: &[u8]) -> Self {
         let Searcher { patterns, meanings } = &*SEARCHER;
-        let is_glogs = record::glogs_level(line).is_some();
-        let found = patterns.find_iter(line).map(|mark| meanings[mark.pattern()]);
-        Self(found.fold(if is_glogs { RECORD } else { 0 }, |all, meaning| all | meaning))
+        let mut bits = if glogs_level(line).is_some() { RECORD } else { 0 };
+        for mark in patterns.find_iter(line) {
+            bits |= meanings[mark.pattern()];
+        }
+        // A search for many marks is only as selective as the shortest, so these stand apart.
+        for at in memchr::memchr2_iter(b'[', b'\\', line) {
+            bits |= match line[at..] {
+                [b'[', b'E' | b'C' | b'F', ..] => RECORD,
+                [b'\\', b'n', ..] => FOLDED,
+                _ => 0,
+            };
+        }
+        Self(bits)
     }
 
     pub fn is_empty(self) -> bool {

@@ -8,8 +8,11 @@
 mod compose;
 mod encoding;
 mod fields;
+mod folded;
 mod found;
+mod layout;
 mod lead;
+mod location;
 mod marks;
 mod neighbours;
 mod record;
@@ -19,21 +22,18 @@ mod unread;
 
 use std::collections::BTreeMap;
 
-use wafp_formats::{LoggedError, layout};
+use wafp_formats::layout::{STDOUT, TARGET_DIR};
+use wafp_formats::{LoggedError, without_colours};
 
-pub use record::level_named;
 pub use requests::gunicorn_request;
 
 use crate::input::{Problems, RunPath, scan_in_order};
-use compose::{Prefixed, Prefixes, seconds};
-use encoding::{Encoding, without_colours};
+use compose::{MAX_SOURCES, Prefixed, Prefixes, seconds};
+use encoding::Encoding;
 use found::Found;
 use neighbours::Neighbours;
-use record::Layout;
+use layout::Layout;
 use stream::{Context, Line, Stream};
-
-/// Past this, further containers or followed files share one source.
-const MAX_SOURCES: usize = 256;
 
 #[derive(Default)]
 pub struct Log {
@@ -47,7 +47,7 @@ pub struct Log {
 
 /// `pattern` is the `log_pattern` of the target's entry.
 pub fn read(run: &RunPath, pattern: Option<&str>, problems: &mut Problems) -> Log {
-    let file = run.join(layout::TARGET_DIR).join(layout::STDOUT);
+    let file = run.join(TARGET_DIR).join(STDOUT);
     let layout = problems.check("metadata.json, log_pattern", Layout::new(pattern));
     let mut reader = Reader { layout: layout.unwrap_or_default(), ..Reader::default() };
     let mut encoding = Encoding::default();

@@ -7,7 +7,8 @@ use bstr::ByteSlice;
 use percent_encoding::percent_decode_str;
 use wafp_formats::{Level, LoggedError};
 
-use super::requests::{Endpoint, Named, request_in};
+use super::fields::request_in;
+use super::requests::{Endpoint, Named};
 
 /// How far from an error its access line may be.
 const MAX_LINES_APART: u64 = 8;

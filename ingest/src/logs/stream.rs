@@ -6,13 +6,14 @@ use bstr::ByteSlice;
 use wafp_formats::{Level, LoggedError, Text};
 
 use super::compose::seconds;
-use super::fields::Fields;
+use super::fields::{Fields, request_in};
+use super::folded;
 use super::found::{Chain, Found};
 use super::lead;
 use super::marks::Marks;
 use super::neighbours::{Neighbours, Span};
-use super::record::{Layout, Record};
-use super::requests::request_in;
+use super::layout::Layout;
+use super::record::Record;
 use super::unread::looks_like_frame;
 use crate::languages::{Above, Link, Logged, Margin, Opening, Part, Taken, Trace};
 
@@ -69,7 +70,12 @@ struct Plain {
 }
 
 struct Waiting {
-    error: LoggedError,
+    record: Record,
+    /// The line that it was read from.
+    text: String,
+    number: u64,
+    time: Option<f64>,
+    container: Option<Text>,
     /// How many plain lines came before it.
     count: usize,
     position: u64,
@@ -111,8 +117,8 @@ impl Stream {
         if let Some(opening) = marks.open_trace(&text) {
             return self.start(opening, Line { text: text.as_bytes(), ..line }, context);
         }
-        match context.layout.record(&text).filter(|_| self.folded.is_none()) {
-            Some(record) => self.wait_for_trace(record, line, context),
+        match context.layout.record_whole_from(Level::Error, &text).filter(|_| self.folded.is_none()) {
+            Some(record) => self.wait_for_trace(record, &text, line, context),
             None => self.note_if_frame(cut, context),
         }
         self.keep(cut, context);
@@ -167,7 +173,7 @@ impl Stream {
     fn unfold(&mut self, line: Line, context: &mut Context) -> bool {
         let text = line.text.to_str_lossy();
         let Some(fields) = Fields::parse(&text) else { return false };
-        let Some(unfolded) = fields.unfolded() else { return false };
+        let Some(unfolded) = folded::unfold(&fields) else { return false };
         let mut inner = Self { folded: Some(fields.record()), ..Self::new(self.container.clone()) };
         unfolded
             .lines()
@@ -176,21 +182,20 @@ impl Stream {
         inner.chain.is_some()
     }
 
-    fn wait_for_trace(&mut self, record: Record, line: Line, context: &mut Context) {
+    fn wait_for_trace(&mut self, record: Record, text: &str, line: Line, context: &mut Context) {
         let says_nothing = record.message.is_empty() && record.location.is_none();
         if record.level < Some(Level::Error) || record.is_access_line || says_nothing {
             return;
         }
-        let message = &record.message[..record.message.floor_char_boundary(MAX_MESSAGE_BYTES)];
-        let error = LoggedError {
-            title: context.found.stacks.shared(message),
-            line: Some(line.number),
+        self.plain.waiting.push(Waiting {
+            record,
+            text: text.into(),
+            number: line.number,
             time: seconds(line.time),
             container: self.container.clone(),
-            ..lead::error_of(record)
-        };
-        let position = context.neighbours.look_around();
-        self.plain.waiting.push(Waiting { error, count: self.plain.count, position });
+            count: self.plain.count,
+            position: context.neighbours.look_around(),
+        });
         self.plain.settle(MAX_WAITING, context);
     }
 
@@ -278,9 +283,14 @@ impl Stream {
     /// The record that the trace was logged under, and how many lines above its frames that is.
     fn lead(&self, part: &Part, open: &Open, layout: &Layout) -> Option<(Record, usize)> {
         let above = Above { text: &self.above.text, margin: &open.margin };
+        // The usual lead has been read already, as the latest record of level error.
+        let read = |line: &str| match self.above.waiting.last() {
+            Some(waiting) if waiting.text == line => Some(waiting.record.clone()),
+            _ => layout.record(line),
+        };
         match &self.folded {
             Some(record) => Some((record.clone(), 0)),
-            None => lead::find(part, above, &open.opener, layout),
+            None => lead::find(part, above, &open.opener, read),
         }
     }
 
@@ -301,7 +311,7 @@ impl Stream {
         let error = LoggedError {
             method,
             path: path.map(|path| context.found.stacks.shared(&path)),
-            line: start.as_ref().map_or(Some(open.number), |start| start.line),
+            line: Some(start.as_ref().map_or(open.number, |start| start.number)),
             time: start.map_or(open.time, |start| start.time),
             container: self.container.clone(),
             level: part.level.or(said.level),
@@ -317,11 +327,11 @@ impl Stream {
     }
 
     /// The records in the `height` lines above the frames are part of the trace. Gives the first.
-    fn take_waiting(&mut self, height: usize) -> Option<LoggedError> {
+    fn take_waiting(&mut self, height: usize) -> Option<Waiting> {
         let Plain { waiting, count, unread, .. } = &mut self.above;
         unread.retain(|(before, _)| before + height < *count);
         let first = waiting.partition_point(|waiting| waiting.count + height < *count);
-        waiting.drain(first..).next().map(|waiting| waiting.error)
+        waiting.drain(first..).next()
     }
 }
 
@@ -344,7 +354,16 @@ impl Waiting {
         // Its own line is the one above what would be its frames.
         let span = Span { height: 1, first: self.position + 1, last: self.position + 1 };
         context.neighbours.add(context.found.errors.len(), span, false);
-        context.found.errors.push(self.error);
+        let message = &self.record.message;
+        let title = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];
+        let error = LoggedError {
+            title: context.found.stacks.shared(title),
+            line: Some(self.number),
+            time: self.time,
+            container: self.container,
+            ..lead::error_of(self.record)
+        };
+        context.found.errors.push(error);
     }
 }
 
@@ -352,10 +371,15 @@ impl Waiting {
 /// access line or a harmless record, and cannot be the title of the next trace.
 fn is_foreign(line: &str, layout: &Layout) -> bool {
     let request = request_in(line);
-    if request.as_ref().is_some_and(|it| it.status.is_some()) {
+    if request.as_ref().is_some_and(|request| request.status.is_some()) {
         return true;
     }
     let may_be_title = ["Error", "Exception", "panic", "PANIC"].iter().any(|it| line.contains(it));
-    let level = || layout.record(line).and_then(|record| record.level);
-    !may_be_title && level().map_or(request.is_some(), |level| level < Level::Error)
+    if may_be_title {
+        return false;
+    }
+    match layout.record_whole_from(Level::Fatal, line).and_then(|record| record.level) {
+        Some(level) => level < Level::Error,
+        None => request.is_some(),
+    }
 }

@@ -104,7 +104,7 @@ fn members(bytes: &[u8]) -> Result<Vec<(String, Box<RawValue>)>, String> {
         Some(word) => format!("\"{}\"", word.as_str()),
         None => found[0].to_owned(),
     };
-    let text = NOT_FINITE.replace_all(text.trim_start_matches('\u{feff}'), quote);
+    let text = NOT_FINITE.replace_all(wafp_formats::without_bom(text), quote);
     let mut parser = serde_json::Deserializer::from_str(&text);
     let members = parser.deserialize_map(Members).map_err(|error| error.to_string())?;
     parser.end().map_err(|error| error.to_string())?;

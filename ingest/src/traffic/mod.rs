@@ -5,7 +5,11 @@ mod outline;
 mod record;
 mod schema;
 
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
 use wafp_formats::{Metadata, Traffic, layout};
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::clock::unix_seconds;
 use crate::fuzzers::Reading;
@@ -29,9 +33,8 @@ pub fn read(
     if schema_file.is_none() && record_file.is_none() {
         return None;
     }
-    let schema = schema_file.and_then(|file| schema::read(&file, problems)).unwrap_or_default();
-    reading.name_operations(|id| schema.operation_of_id(id));
-    let operations = Operations::new(schema);
+    let operations = schema_file.and_then(|file| operations_in(&file, problems)).unwrap_or_default();
+    reading.name_operations(|id| operations.of_id(id));
     let cases = reading.cases.iter_mut().map(|case| (&case.method, &mut case.path));
     let reports = reading.reports.iter_mut().map(|report| (&report.method, &mut report.path));
     for (method, path) in cases.chain(reports) {
@@ -42,14 +45,37 @@ pub fn read(
 
     let read_record = |file| Record::read(&file, &operations, crash_times, problems);
     let Some(record) = record_file.and_then(read_record) else {
-        return Some(Traffic { operations: operations.into_list(), recorded: None });
+        return Some(Traffic { operations: operations.list(), recorded: None });
     };
     if reading.started.is_none() {
         metadata.started_at = metadata.started_at.or(record.first_time());
     }
     let start = metadata.started_at.map(unix_seconds).or(reading.started).unwrap_or_default();
-    let mut operations = operations.into_list();
+    let mut operations = operations.list();
     let recorded = record.tally(start, &mut operations);
     reading.requests = Some(recorded.requests());
     Some(Traffic { operations, recorded: Some(recorded) })
+}
+
+/// All runs of a target have the same schema, so a flawless one is parsed only once.
+fn operations_in(file: &RunPath, problems: &mut Problems) -> Option<Arc<Operations>> {
+    const MAX_REMEMBERED: usize = 64;
+    static BY_HASH: Mutex<BTreeMap<u128, Arc<Operations>>> = Mutex::new(BTreeMap::new());
+    let remembered = || BY_HASH.lock().expect("no holder panics");
+
+    let bytes = problems.check(file, file.read())?;
+    let hash = xxh3_128(&bytes);
+    if let Some(operations) = remembered().get(&hash) {
+        return Some(operations.clone());
+    }
+    let earlier_problems = problems.count();
+    let operations = Arc::new(Operations::new(schema::parse(file, &bytes, problems)?));
+    if problems.count() == earlier_problems {
+        let mut remembered = remembered();
+        if remembered.len() == MAX_REMEMBERED {
+            remembered.clear();
+        }
+        remembered.insert(hash, operations.clone());
+    }
+    Some(operations)
 }

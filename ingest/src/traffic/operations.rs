@@ -1,18 +1,20 @@
 //! Which of a schema's operations a request is for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use wafp_dedupe::Templates;
-use wafp_formats::{Operation, Text, path_of};
+use wafp_formats::{Operation, Text, path_of, without_fragment, without_query};
 
-use super::schema::Schema;
+use super::schema::{Schema, id_key};
 
+#[derive(Default)]
 pub struct Operations {
     /// In order of path and method.
     list: Vec<Operation>,
     templates: Templates,
     /// Longest first.
     bases: Vec<String>,
+    by_id: BTreeMap<String, (Text, Text)>,
 }
 
 pub struct Match {
@@ -26,7 +28,7 @@ impl Operations {
     pub fn new(schema: Schema) -> Self {
         // Some schemas tell operations apart by a query or a fragment, which no path has.
         let stated = (schema.operations.iter())
-            .map(|(template, method)| (method, template.split(['?', '#']).next().unwrap_or("")));
+            .map(|(template, method)| (method, without_query(without_fragment(template))));
         let spelled = stated.clone().map(|(method, template)| {
             let alone = Templates::new([("", template)]);
             (alone.find("", template).cloned().unwrap_or(template.into()), Text::new(method))
@@ -35,11 +37,17 @@ impl Operations {
             .map(|(path, method)| Operation { method, path, ..Operation::default() })
             .collect();
         let templates = Templates::new(stated);
-        Self { list, templates, bases: schema.bases.into_iter().rev().collect() }
+        let bases = schema.bases.into_iter().rev().collect();
+        Self { list, templates, bases, by_id: schema.by_id }
     }
 
-    pub fn into_list(self) -> Vec<Operation> {
-        self.list
+    pub fn list(&self) -> Vec<Operation> {
+        self.list.clone()
+    }
+
+    /// The method and the template of the operation that a client calls `id`.
+    pub fn of_id(&self, id: &str) -> Option<(Text, Text)> {
+        self.by_id.get(&id_key(id)).cloned()
     }
 
     /// `target` is that of a request line.
@@ -76,11 +84,15 @@ impl Operations {
 
 /// What [`Templates::find`] skipped of `path` to reach the first segment of `template`.
 fn base_before<'p>(template: &str, path: &'p str) -> &'p str {
-    let first =
-        template.split('/').nth(1).filter(|first| !first.is_empty() && !first.contains('{'));
-    let mut slashes = path.match_indices('/').map(|(at, _)| at);
-    let at =
-        first.and_then(|first| slashes.find(|at| path[at + 1..].split('/').next() == Some(first)));
+    let first = template.split('/').nth(1).unwrap_or_default();
+    if first.is_empty() || first.contains('{') {
+        return "";
+    }
+    let is_first_segment = |at: &usize| {
+        let after = path[at + 1..].strip_prefix(first);
+        after.is_some_and(|after| after.is_empty() || after.starts_with('/'))
+    };
+    let at = memchr::memchr_iter(b'/', path.as_bytes()).find(is_first_segment);
     &path[..at.unwrap_or(0)]
 }
 

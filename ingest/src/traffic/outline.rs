@@ -5,6 +5,7 @@ use std::fmt;
 use bstr::ByteSlice;
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
+use wafp_formats::{bytes_without_bom, yaml_to_json};
 
 use crate::input::json;
 
@@ -13,11 +14,13 @@ const SKIPPED_KEYS: [&str; 6] =
 
 /// Tells JSON from YAML by the content, since a schema is served under any name.
 pub fn parse(bytes: &[u8]) -> Result<Value, String> {
-    let text = bytes.to_str_lossy();
-    if text.trim_start_matches('\u{feff}').trim_start().starts_with('{') {
-        return json::parse(bytes).map(|Outline(value)| value);
-    }
-    json::parse(&wafp_formats::yaml_to_json(&text)?).map(|Outline(value)| value)
+    let starts_as_json = bytes_without_bom(bytes).trim_start().starts_with(b"{");
+    let Outline(value) = if starts_as_json {
+        json::parse(bytes)?
+    } else {
+        json::parse(&yaml_to_json(&bytes.to_str_lossy())?)?
+    };
+    Ok(value)
 }
 
 /// Every scalar is a string in it, so no number is out of range.

@@ -22,9 +22,9 @@ pub struct Schema {
     pub by_id: BTreeMap<String, (Text, Text)>,
 }
 
-pub fn read(file: &RunPath, problems: &mut Problems) -> Option<Schema> {
-    let bytes = problems.check(file, file.read())?;
-    let root = problems.check(file, outline::parse(&bytes))?;
+/// `bytes` are those of `file`.
+pub fn parse(file: &RunPath, bytes: &[u8], problems: &mut Problems) -> Option<Schema> {
+    let root = problems.check(file, outline::parse(bytes))?;
     let Some(paths) = root["paths"].as_object() else {
         problems.add(file, "it has no `paths`, so no operations are known");
         return None;
@@ -42,15 +42,11 @@ pub fn read(file: &RunPath, problems: &mut Problems) -> Option<Schema> {
 }
 
 /// Clients make an identifier of an operation's id, or of its method and path if it has none.
-fn id_key(id: &str) -> String {
+pub fn id_key(id: &str) -> String {
     id.replace(|c: char| !c.is_alphanumeric(), "")
 }
 
 impl Schema {
-    pub fn operation_of_id(&self, id: &str) -> Option<(Text, Text)> {
-        self.by_id.get(&id_key(id)).cloned()
-    }
-
     fn add_path<'a>(
         &mut self,
         root: &'a Value,

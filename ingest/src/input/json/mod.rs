@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, Visitor};
-use wafp_formats::Text;
+use wafp_formats::{Text, bytes_without_bom};
 
 /// How deep the values that are read may nest, and those that are skipped.
 const MAX_READ_NESTING: usize = 128;
@@ -21,9 +21,7 @@ const TOO_DEEP: &str = "the JSON nests deeper than the limit";
 /// bracket being balanced.
 pub fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
     let mut skimmer = skimmer::Skimmer::new(bytes);
-    if bytes.starts_with("\u{feff}".as_bytes()) {
-        skimmer.at = 3;
-    }
+    skimmer.at = bytes.len() - bytes_without_bom(bytes).len();
     let value = T::deserialize(&mut skimmer).and_then(|value| skimmer.end().map(|()| value));
     value.map_err(|cause| format!("at byte {}: {cause}", skimmer.at + 1))
 }

@@ -139,8 +139,32 @@ fn expected(byte: u8) -> Error {
     Error::custom(format_args!("expected `{}` in the JSON", byte as char))
 }
 
-/// Asked for bytes, serde_json lets lone surrogates through.
 fn unescape(quoted: &[u8]) -> Result<Vec<u8>> {
+    let text = &quoted[1..quoted.len() - 1];
+    let (mut plain, mut done) = (Vec::with_capacity(text.len()), 0);
+    for at in memchr::memchr_iter(b'\\', text) {
+        // The second of two backslashes.
+        if at < done {
+            continue;
+        }
+        let byte = match text.get(at + 1) {
+            Some(byte @ (b'"' | b'\\' | b'/')) => *byte,
+            Some(b'n') => b'\n',
+            Some(b'r') => b'\r',
+            Some(b't') => b'\t',
+            _ => return unescape_any(quoted),
+        };
+        plain.extend_from_slice(&text[done..at]);
+        plain.push(byte);
+        done = at + 2;
+    }
+    plain.extend_from_slice(&text[done..]);
+    Ok(plain)
+}
+
+/// Slower than [`unescape`], but it knows the rare escapes too. Asked for bytes, serde_json lets
+/// lone surrogates through.
+fn unescape_any(quoted: &[u8]) -> Result<Vec<u8>> {
     let bytes = serde_json::from_slice::<bstr::BString>(quoted);
     bytes.map(Vec::from).map_err(|_| error("a JSON string has an invalid escape"))
 }
@@ -158,7 +182,10 @@ impl<'de> Deserializer<'de> for &mut Skimmer<'de> {
                     Ok(text) => visitor.visit_borrowed_str(text),
                     Err(_) => visitor.visit_str(&bytes.to_str_lossy()),
                 },
-                Cow::Owned(bytes) => visitor.visit_string(bstr::ByteVec::into_string_lossy(bytes)),
+                Cow::Owned(bytes) => match String::from_utf8(bytes) {
+                    Ok(text) => visitor.visit_string(text),
+                    Err(invalid) => visitor.visit_str(&invalid.as_bytes().to_str_lossy()),
+                },
             },
             _ => self.scalar(visitor),
         }

@@ -5,12 +5,12 @@ mod group;
 mod rich;
 
 use bstr::ByteSlice;
-use wafp_formats::{Escape, Exception, Frame, Level, Text};
+use wafp_formats::{Escape, Frame, Level};
 
 pub use frameworks::{name_handler, structlogs_as_traceback};
 
 use super::stacks::{Frames, Order, Stacks, source_line};
-use super::trace::{Above, Link, Logged, Opening, Part, Taken, Trace, exception};
+use super::trace::{Above, Link, Logged, Opening, Part, Raised, Taken, Trace, exception};
 use super::{Language, frame_at};
 
 pub const LANGUAGE: Language = Language {
@@ -72,7 +72,7 @@ fn is_header(line: &[u8]) -> bool {
 }
 
 /// `height` is how many of the lines above reach up to the header.
-fn part(mut exceptions: Vec<(Exception, Text)>, above: Above, height: usize) -> Part {
+fn part(mut exceptions: Vec<Raised>, above: Above, height: usize) -> Part {
     exceptions.iter_mut().for_each(|(exception, _)| name_handler(exception));
     let filled = || above.lines().skip(height).filter(|line| !line.trim().is_empty());
     let is_joined =
@@ -100,7 +100,7 @@ fn part(mut exceptions: Vec<(Exception, Text)>, above: Above, height: usize) -> 
 }
 
 /// `text` is frames, and then a title.
-fn raised(text: &str, stacks: &mut Stacks) -> Option<(Exception, Text)> {
+fn raised(text: &str, stacks: &mut Stacks) -> Option<Raised> {
     let starts =
         std::iter::once(0).chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1));
     let (at, (kind, message)) = starts
