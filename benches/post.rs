@@ -1,66 +1,80 @@
-//! `wafp-post` as a multiple of the floor: ripgrep reading the same bytes in the same minute.
+//! `wafp-post` and `wafp report` on raw runs, beside ripgrep reading the same files.
 //!
 //!     cargo bench --bench post -- [ARTIFACTS [PEER...]]
 //!
-//! needs `rg` on the PATH. Without ARTIFACTS it takes copies of the fixtures. A PEER is another
-//! command that takes IN and OUT, such as `'postprocess parse-all'`.
+//! needs `rg` and `gzip`. Without ARTIFACTS it takes copies of the fixtures, and then logs that are
+//! full of tracebacks. A PEER is another command that takes IN and OUT, such as
+//! `'postprocess parse-all'`.
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::Instant;
+mod timing;
+
+use std::path::Path;
+use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
 
-const ROUNDS: usize = 9;
-const COPIES: usize = 50;
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const FIXTURE_COPIES: usize = 20;
+const LOGS: usize = 4;
+const LOG_BYTES: usize = 50_000_000;
 
 fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let mut arguments = env::args().skip(1).filter(|argument| argument != "--bench");
-    let artifacts = match arguments.next() {
-        Some(artifacts) => PathBuf::from(artifacts),
-        None => copy_fixtures(&scratch.path().join("in"))?,
-    };
     let out = scratch.path().join("out");
-    let mut floor = Command::new("rg");
-    floor.args(["-uuu", "-a", "-c", "zqzqzq"]).arg(&artifacts);
+    let post = vec![env!("CARGO_BIN_EXE_wafp-post")];
+    let report = vec![env!("CARGO_BIN_EXE_wafp"), "report"];
+    let arguments = Vec::from_iter(env::args().skip(1).filter(|argument| argument != "--bench"));
+    if let [artifacts, peers @ ..] = &arguments[..] {
+        let mut commands = vec![post, report];
+        commands.extend(peers.iter().map(|peer| peer.split_whitespace().collect()));
+        return time_each(&commands, Path::new(artifacts), &out);
+    }
 
-    let peers: Vec<_> = arguments.collect();
-    let peers = peers.iter().map(|peer| peer.split_whitespace().collect());
-    for words in [vec![env!("CARGO_BIN_EXE_wafp-post")]].into_iter().chain(peers) {
+    let (copies, logs) = (scratch.path().join("copies"), scratch.path().join("logs"));
+    println!("{FIXTURE_COPIES} copies of the fixtures");
+    copy_fixtures(&copies)?;
+    time_each(std::slice::from_ref(&post), &copies, &out)?;
+    println!("Logs that are full of tracebacks");
+    write_logs(&logs)?;
+    time_each(&[post], &logs, &out)
+}
+
+fn time_each(commands: &[Vec<&str>], artifacts: &Path, out: &Path) -> Result<()> {
+    for words in commands {
         let (program, rest) = words.split_first().context("an empty command")?;
         let mut command = Command::new(program);
-        command.args(rest).args([&artifacts, &out]);
-        let mut rounds = Vec::new();
-        for _ in 0..ROUNDS {
-            let (floor, _) = time(&mut floor)?;
-            let (seconds, succeeded) = time(&mut command)?;
-            ensure!(succeeded, "{command:?} failed");
-            fs::remove_dir_all(&out)?;
-            rounds.push((seconds / floor, seconds, floor));
-        }
-        rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (floors, seconds, floor) = rounds[ROUNDS / 2];
-        println!("{floors:7.1} floors ({seconds:.3} s against {floor:.3} s): {}", words.join(" "));
+        command.args(rest).args([artifacts, out]);
+        let comparison = timing::compare(&mut command, &mut timing::reading(artifacts), out)?;
+        println!("{}: {comparison}", words.join(" "));
     }
     Ok(())
 }
 
-fn time(command: &mut Command) -> Result<(f64, bool)> {
-    let start = Instant::now();
-    let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status();
-    let status = status.with_context(|| format!("cannot start {command:?}"))?;
-    Ok((start.elapsed().as_secs_f64(), status.success()))
+fn copy_fixtures(folder: &Path) -> Result<()> {
+    fs::create_dir(folder)?;
+    let fixtures = Path::new(ROOT).join("fixtures/artifacts");
+    for copy in 0..FIXTURE_COPIES {
+        timing::run(
+            Command::new("cp").arg("-r").arg(&fixtures).arg(folder.join(copy.to_string())),
+        )?;
+    }
+    Ok(())
 }
 
-fn copy_fixtures(folder: &Path) -> Result<PathBuf> {
-    fs::create_dir(folder)?;
-    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures");
-    for copy in 0..COPIES {
-        let (_, copied) =
-            time(Command::new("cp").args(["-r", fixtures]).arg(folder.join(copy.to_string())))?;
-        ensure!(copied, "cannot copy {fixtures}");
+/// Runs that have nothing but a real Flask service's log, over and over.
+fn write_logs(folder: &Path) -> Result<()> {
+    let packed = Path::new(ROOT).join("ingest/tests/evidence/flask.log.gz");
+    let sample = Command::new("gzip").arg("-dc").arg(&packed).output()?;
+    ensure!(sample.status.success(), "cannot unpack {}", packed.display());
+    let log = sample.stdout.repeat(LOG_BYTES / sample.stdout.len());
+    for number in 0..LOGS {
+        let run = folder.join(format!("any-shop-{number}"));
+        let metadata = json!({"fuzzer": "any", "target": "shop", "run_id": number, "duration": 60});
+        fs::create_dir_all(run.join("target"))?;
+        fs::write(run.join("metadata.json"), metadata.to_string())?;
+        fs::write(run.join("target/stdout.txt"), &log)?;
     }
-    Ok(folder.to_owned())
+    Ok(())
 }

@@ -5,14 +5,13 @@
 
 #[path = "../tests/studies/mod.rs"]
 mod studies;
+mod timing;
 
-use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::Value;
 
 /// Gives 5,112 runs, which with this many events each make a million occurrences.
@@ -20,11 +19,9 @@ const PAPER_ITERATIONS: usize = 24;
 const EVENTS: usize = 196;
 /// Gives 4,500 runs.
 const FIXTURE_COPIES: usize = 100;
-const ROUNDS: usize = 5;
 
 fn main() -> Result<()> {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    println!("study    runs  occurrences  ripgrep   report  floors    memory");
     for name in ["paper", "small", "raw"] {
         if !chosen.is_empty() && !chosen.iter().any(|chosen| chosen == name) {
             continue;
@@ -72,39 +69,22 @@ fn link_all(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The round with the median ratio, as a row of the table.
+/// The study's size, the time of its report beside reading it, and the report's peak memory.
 fn measure_study(scratch: &Path, study: &Path) -> Result<String> {
-    let out = scratch.join("report");
-    let search = ["rg", "-uuu", "-a", "-c", "zqzqzq"].map(OsStr::new);
-    let search = [&search[..], &[study.as_ref()]].concat();
-    let report =
-        [env!("CARGO_BIN_EXE_wafp").as_ref(), "report".as_ref(), study.as_ref(), out.as_ref()];
-    let mut rounds = Vec::new();
-    for _ in 0..ROUNDS {
-        let (floor, _) = measure(scratch, &search, 1)?;
-        let (seconds, megabytes) = measure(scratch, &report, 0)?;
-        rounds.push((seconds / floor, floor, seconds, megabytes));
-    }
-    rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let (ratio, floor, seconds, megabytes) = rounds[ROUNDS / 2];
+    let (out, memory) = (scratch.join("report"), scratch.join("memory"));
+    let mut report = Command::new("time");
+    report.args(["--quiet", "--format=%M", "--output"]).arg(&memory);
+    report.args([env!("CARGO_BIN_EXE_wafp"), "report"]).args([study, &out]);
+
+    timing::run(&mut report)?;
+    let megabytes = fs::read_to_string(&memory)?.trim().parse::<u64>()? / 1024;
     let rows = |name: &str| {
         csv::Reader::from_path(out.join("data").join(name))
             .map(|csv| csv.into_byte_records().count())
     };
     let (runs, occurrences) = (rows("runs.csv")?, rows("occurrences.csv")?);
-    Ok(format!(
-        "{runs:7} {occurrences:12} {floor:6.2} s {seconds:6.2} s {ratio:7.1} {megabytes:6} MB"
-    ))
-}
+    fs::remove_dir_all(&out)?;
 
-/// The command's wall seconds and peak megabytes.
-fn measure(scratch: &Path, command: &[&OsStr], exit_code: i32) -> Result<(f64, u64)> {
-    let memory = scratch.join("memory");
-    let mut time = Command::new("time");
-    time.args(["--quiet", "--format=%M", "--output"]).arg(&memory).args(command);
-    let start = Instant::now();
-    let status = time.stdout(Stdio::null()).stderr(Stdio::null()).status().context("GNU time")?;
-    let seconds = start.elapsed().as_secs_f64();
-    ensure!(status.code() == Some(exit_code), "{command:?}: {status}");
-    Ok((seconds, fs::read_to_string(memory)?.trim().parse::<u64>()? / 1024))
+    let comparison = timing::compare(&mut report, &mut timing::reading(study), &out)?;
+    Ok(format!("{runs} runs, {occurrences} occurrences, {megabytes} MB: {comparison}"))
 }

@@ -6,12 +6,14 @@
 //! is one or more faults that failed a request, once every run and the user's [`Rules`] have had
 //! their say.
 
+mod call;
 mod collector;
 mod fault;
 mod findings;
 mod key;
 mod languages;
 mod message;
+mod names;
 mod operations;
 mod rules;
 mod run;
@@ -19,12 +21,13 @@ mod sample;
 mod service;
 mod templates;
 
-pub use collector::{Collector, Evidence};
+pub use collector::Collector;
 pub use findings::{
     Change, Counts, Defect, Findings, Occurrence, OtherError, Reason, Refusal, RunFindings,
     Service, Source, Suggestion,
 };
 pub use rules::{Rules, RulesError, UpstreamState};
+pub use run::Evidence;
 pub use run::log_shows_failure;
 pub use service::counts;
 pub use templates::Templates;

@@ -93,7 +93,7 @@ pub(crate) struct ServiceRule {
 impl Rules {
     /// The error does not name the file, which the caller knows.
     pub fn parse(text: &str) -> Result<Self, RulesError> {
-        let file: File = toml::from_str(text.trim_start_matches('\u{feff}'))?;
+        let file: File = toml::from_str(wafp_formats::without_bom(text))?;
         Self::checked(file).map_err(RulesError::Mistake)
     }
 

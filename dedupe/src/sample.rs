@@ -3,7 +3,7 @@
 use wafp_formats::{Exception, MASK, Request, Text};
 
 use crate::Source;
-use crate::fault::Call;
+use crate::call::Call;
 use crate::key::Key;
 
 const MAX_REQUESTS: usize = 3;

@@ -65,6 +65,8 @@ fn differ_only_in_time(one: &Case, other: &Case) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
     use crate::Verdict;
 
@@ -78,20 +80,33 @@ mod tests {
         assert_eq!(read(json.trim_end_matches([']', '\n']).as_bytes()), None);
     }
 
-    #[test]
-    fn cases_are_written_as_serde_writes_them() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut rarely = || random.u8(..5) == 0;
-        let case = |_| Case {
-            method: rarely().then(|| "GET".into()),
-            path: rarely().then(|| "/\"}".into()),
-            result: if rarely() { Verdict::bad_status(500) } else { Verdict::Pass },
-            status: rarely().then_some(500),
-            time: [0.25, 1e-7].into_iter().find(|_| rarely()),
-        };
-        let (cases, mut written) = (Vec::from_iter((0..500).map(case)), Vec::new());
-        write(&cases, &mut written).unwrap();
-        let written = String::from_utf8(written).unwrap().replace('\n', "");
-        assert_eq!(written, serde_json::to_string(&cases).unwrap());
+    /// Each part seldom differs from its default, so that many cases in a row are alike.
+    fn any_case() -> impl Strategy<Value = Case> {
+        let rarely = || prop::bool::weighted(0.2);
+        let time = prop::option::weighted(0.4, prop::sample::select(&[0.25, 1e-7]));
+        (rarely(), rarely(), rarely(), rarely(), time).prop_map(
+            |(has_method, has_path, has_failed, has_status, time)| Case {
+                method: has_method.then(|| "GET".into()),
+                path: has_path.then(|| "/\"}".into()),
+                result: if has_failed { Verdict::bad_status(500) } else { Verdict::Pass },
+                status: has_status.then_some(500),
+                time,
+            },
+        )
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(50))]
+
+        #[test]
+        fn cases_are_written_as_serde_writes_them_and_read_back(
+            cases in prop::collection::vec(any_case(), 1..50)
+        ) {
+            let mut written = Vec::new();
+            write(&cases, &mut written).unwrap();
+            let on_one_line = str::from_utf8(&written).unwrap().replace('\n', "");
+            prop_assert_eq!(on_one_line, serde_json::to_string(&cases).unwrap());
+            prop_assert_eq!(read(&written), Some(cases));
+        }
     }
 }

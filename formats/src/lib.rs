@@ -31,10 +31,10 @@ mod secrets;
 mod shut_out;
 mod stack;
 mod study_file;
+mod text;
 mod time;
 mod traceback;
 mod traffic;
-mod text;
 mod url;
 mod whole;
 mod yaml;
@@ -67,10 +67,10 @@ pub use secrets::{
 pub use shut_out::{ShutOut, ShutOutCause, ShutOutWatch};
 pub use stack::{Exception, Frame, Handler, Stack, Stacktrace};
 pub use study_file::{StudyFile, StudyMistake};
-pub use time::parse_timestamp;
+pub use text::{bytes_without_bom, without_bom, without_colours};
+pub use time::{parse_timestamp, unix_seconds};
 pub use traceback::Traceback;
 pub use traffic::{Answers, KeptRequest, Moment, Operation, Recorded, Traffic, has_failed};
-pub use text::{bytes_without_bom, without_bom, without_colours};
 pub use url::{path_and_query, path_of, target_of, without_fragment, without_query};
 pub use yaml::yaml_to_json;
 
@@ -80,7 +80,12 @@ pub type Text = smol_str::SmolStr;
 
 /// Property tests draw the same cases every time, so that a failure can be repeated.
 #[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
+fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

@@ -17,7 +17,9 @@ impl ProcessedRun {
             exception.value.iter_mut().for_each(mask);
             if let Some(stack) = &mut exception.stacktrace {
                 let known = stacks.entry(stack.address());
-                *stack = known.or_insert_with(|| (stack.clone(), masked_stack(stack))).1.clone();
+                let (_original, masked) =
+                    known.or_insert_with(|| (stack.clone(), masked_stack(stack)));
+                *stack = masked.clone();
             }
         }
         let mut tracebacks: HashMap<Traceback, Traceback> = HashMap::default();

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::atomic::StagedDir;
 use crate::metadata::read_json;
 use crate::runs::stage_of;
-use crate::stack::Stacks;
+use crate::stack::StacksFile;
 use crate::{
     AtPath, Case, Coverage, Event, Exception, FORMAT, FileError, Files, LoggedError, OtherErrors,
     ProcessedMetadata, Report, RunFolder, Stage, Traffic, UserMetrics, case_list, layout,
@@ -83,7 +83,7 @@ impl ProcessedRun {
         if is_current {
             processed.other_errors = read_json(files, &run.path.join(layout::OTHER_ERRORS))?;
             let path = run.path.join(layout::STACKS);
-            let stacks: Stacks = read_json(files, &path)?;
+            let stacks: StacksFile = read_json(files, &path)?;
             stacks
                 .fill_in(processed.exceptions_mut())
                 .map_err(|cause| FileError::new(path, cause))?;
@@ -120,7 +120,7 @@ impl ProcessedRun {
         files.write_list(layout::EVENTS, &self.events)?;
         files.write_list(layout::LOG_FAILURES, &self.log_failures)?;
         files.write(layout::OTHER_ERRORS, &self.other_errors)?;
-        files.write(layout::STACKS, &Stacks::of(self.exceptions()))?;
+        files.write(layout::STACKS, &StacksFile::of(self.exceptions()))?;
         if let Some(traffic) = &self.traffic {
             files.write(layout::TRAFFIC, traffic)?;
         }
@@ -218,4 +218,3 @@ impl Staging<'_> {
         File::create(self.staging.join(name)).and_then(write).at(self.shown_as.join(name))
     }
 }
-

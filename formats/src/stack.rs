@@ -93,13 +93,13 @@ pub struct Stack {
 
 /// A shared [`Stack`].
 #[derive(Clone, Debug, Default)]
-pub struct Stacktrace(Arc<Shared>);
+pub struct Stacktrace(Arc<SharedStack>);
 
 #[derive(Debug, Default)]
-struct Shared {
+struct SharedStack {
     stack: Stack,
     id: OnceLock<Text>,
-    /// Only the id was read, and [`Stacks::fill_in`] is still to replace it.
+    /// Only the id was read, and [`StacksFile::fill_in`] is still to replace it.
     is_reference: bool,
     /// The JSON that stands for the stack in an event.
     outline: OnceLock<Box<RawValue>>,
@@ -107,7 +107,7 @@ struct Shared {
 
 impl From<Stack> for Stacktrace {
     fn from(stack: Stack) -> Self {
-        Self(Arc::new(Shared { stack, ..Shared::default() }))
+        Self(Arc::new(SharedStack { stack, ..SharedStack::default() }))
     }
 }
 
@@ -164,7 +164,7 @@ impl Serialize for Stacktrace {
     }
 }
 
-/// The frames beside an id are not parsed, since [`Stacks::fill_in`] replaces them.
+/// The frames beside an id are not parsed, since [`StacksFile::fill_in`] replaces them.
 impl<'de> Deserialize<'de> for Stacktrace {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
@@ -177,7 +177,8 @@ impl<'de> Deserialize<'de> for Stacktrace {
         }
         let Stored { frames, id, language, partial } = Stored::deserialize(from)?;
         if let Some(id) = id {
-            let reference = Shared { id: id.into(), is_reference: true, ..Shared::default() };
+            let reference =
+                SharedStack { id: id.into(), is_reference: true, ..SharedStack::default() };
             return Ok(Self(Arc::new(reference)));
         }
         let frames = frames.ok_or_else(|| D::Error::missing_field("frames"))?;
@@ -210,9 +211,9 @@ fn parse_once(frames: Box<str>) -> serde_json::Result<Stacktrace> {
 
 /// `stacks.json`: the whole stacks of a run, by id.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Stacks(BTreeMap<Text, Stacktrace>);
+pub(crate) struct StacksFile(BTreeMap<Text, Stacktrace>);
 
-impl Stacks {
+impl StacksFile {
     pub fn of<'a>(exceptions: impl Iterator<Item = &'a Exception>) -> Self {
         let mut stacks = BTreeMap::new();
         for stack in exceptions.filter_map(|exception| exception.stacktrace.as_ref()) {

@@ -5,6 +5,10 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use serde::de::{Deserialize, Deserializer, Error};
 
+pub fn unix_seconds(time: Timestamp) -> f64 {
+    time.as_duration().as_secs_f64()
+}
+
 /// As `str::parse`, but several times faster for the form that Docker and the relay write.
 pub fn parse_timestamp(text: &[u8]) -> Option<Timestamp> {
     usual_form(text).or_else(|| str::from_utf8(text).ok()?.parse().ok())
@@ -42,7 +46,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(crate::seeded(1000))]
 
         #[test]
         fn the_result_is_that_of_jiff(

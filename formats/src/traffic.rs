@@ -56,14 +56,15 @@ impl Answers {
     }
 
     pub fn add(&mut self, class: u8) {
-        *match class {
+        let count = match class {
             b'2' => &mut self.accepted,
             b'3' => &mut self.redirected,
             b'4' => &mut self.rejected,
             b'5' => &mut self.server_errors,
             b'-' => &mut self.unanswered,
             _ => &mut self.other,
-        } += 1;
+        };
+        *count += 1;
     }
 }
 

@@ -4,6 +4,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::process::Command;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use wafp_formats::Request;
 
 const NO_HEADERS: [(&str, &str); 0] = [];
@@ -103,14 +105,21 @@ fn odd_methods_headers_and_bodies_arrive_unchanged() {
     }
 }
 
-#[test]
-#[ignore = "needs curl"]
-fn random_requests_arrive_unchanged() {
-    let alphabet: Vec<char> = "'\"\\$`!%-@#&;|(){}[]<>*?~./ a07\x01\x7f\té".chars().collect();
-    let mut random = fastrand::Rng::with_seed(1);
-    let mut text = || (0..8).map(|_| random.choice(&alphabet).unwrap()).collect::<String>();
-    for _ in 0..40 {
-        let (target, value) = (format!("/{}", text()), format!("a{}", text()));
-        assert_sent_unchanged("PUT", &target, &[("X-A", &value)], text().as_bytes());
+/// Eight characters that mean something to a shell or to curl.
+const TRICKY: &str = r#"['"\\$`!%\-@#&;|(){}\[\]<>*?~./ a07\x01\x7f\té]{8}"#;
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 40,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    #[ignore = "needs curl"]
+    fn random_requests_arrive_unchanged(path in TRICKY, value in TRICKY, body in TRICKY) {
+        let (target, value) = (format!("/{path}"), format!("a{value}"));
+        assert_sent_unchanged("PUT", &target, &[("X-A", &value)], body.as_bytes());
     }
 }

@@ -4,15 +4,15 @@
 
 use serde_json::Value;
 use serde_json::value::RawValue;
-use wafp_ingest::json::{Part, parse};
+use wafp_ingest::json::{Unparsed, parse};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (value, whole, items) = (parse(bytes), parse::<Part>(bytes), parse::<Vec<Part>>(bytes));
+    let (value, whole, items) = (parse(bytes), parse::<Unparsed>(bytes), parse::<Vec<Unparsed>>(bytes));
     let Ok(expected) = serde_json::from_slice::<Value>(bytes) else { return };
     assert!(same(&value.unwrap(), &expected));
     assert_eq!(whole.unwrap().0, bytes.trim_ascii());
     if let Ok(expected) = serde_json::from_slice::<Vec<&RawValue>>(bytes) {
-        let spans = expected.iter().map(|item| Part(item.get().as_bytes()));
+        let spans = expected.iter().map(|item| Unparsed(item.get().as_bytes()));
         assert_eq!(items.unwrap(), spans.collect::<Vec<_>>());
     }
 });

@@ -1,48 +1,17 @@
-//! Puts the times of the fuzzer and of the service on one scale: seconds into the run.
+//! When a run started, which is the zero of all its times.
 
-use jiff::Timestamp;
-use wafp_formats::Metadata;
+use wafp_formats::{Metadata, unix_seconds};
 
-use crate::fuzzers::Reading;
-
-pub fn unix_seconds(time: Timestamp) -> f64 {
-    time.as_duration().as_secs_f64()
-}
-
-/// The times of the service's failures and of its other errors are Unix seconds, and so is
-/// `log_span`, the first and last time in its log.
-pub fn align(
+/// All times are Unix seconds. `tool_start` is what the fuzzer says, and `log_span` is the first and
+/// the last time in the service's log.
+pub fn start(
     metadata: &Metadata,
-    reading: &mut Reading,
-    failure_times: Vec<&mut Option<f64>>,
-    other_times: Vec<&mut Option<f64>>,
+    tool_start: Option<f64>,
+    failure_times: impl Iterator<Item = f64> + Clone,
     log_span: Option<(f64, f64)>,
-) {
-    let start = metadata.started_at.map(unix_seconds).or(reading.started).or_else(|| {
-        estimate_start(failure_times.iter().filter_map(|time| **time), log_span, metadata.duration)
-    });
-    for time in failure_times {
-        *time = since(*time, start);
-    }
-    for time in other_times {
-        *time = since(*time, start);
-    }
-    let tool_zero = match reading.started {
-        Some(_) => start.unwrap_or(0.0),
-        None => -delay(reading, start, metadata.duration).unwrap_or(0.0),
-    };
-    let case_times = reading.cases.iter_mut().map(|case| &mut case.time);
-    for time in case_times.chain(reading.reports.iter_mut().map(|report| &mut report.time)) {
-        *time = time.map(|time| rounded(time - tool_zero));
-    }
-}
-
-/// How long a tool prepared before it began to count, as RESTler does while it compiles. If that
-/// puts its cases outside the run, its clock was not on UTC, and the delay is unknown.
-fn delay(reading: &Reading, start: Option<f64>, duration: Option<f64>) -> Option<f64> {
-    let delay = reading.local_zero? - start?;
-    let last = reading.cases.iter().filter_map(|case| case.time).fold(0.0, f64::max);
-    (delay > 0.0 && delay + last <= duration? + 1.0).then_some(delay)
+) -> Option<f64> {
+    let stated = metadata.started_at.map(unix_seconds).or(tool_start);
+    stated.or_else(|| estimate_start(failure_times, log_span, metadata.duration))
 }
 
 /// WAFP records only how long the fuzzer ran. It ended at about the last thing that the service
@@ -54,18 +23,14 @@ fn estimate_start(
 ) -> Option<f64> {
     let (service_start, log_end) = log_span.unzip();
     let end = failures.clone().chain(log_end).reduce(f64::max)?;
-    let start = duration.map(|duration| end - duration).into_iter().chain(service_start);
-    failures.chain(start.reduce(f64::max)).reduce(f64::min)
+    let by_duration = duration.map(|duration| end - duration);
+    let latest = [by_duration, service_start].into_iter().flatten().reduce(f64::max);
+    failures.chain(latest).reduce(f64::min)
 }
 
 /// To the microsecond, which tells apart the requests of a fast fuzzer.
-fn since(time: Option<f64>, start: Option<f64>) -> Option<f64> {
+pub fn since(time: Option<f64>, start: Option<f64>) -> Option<f64> {
     Some(((time? - start?) * 1e6).round() / 1e6)
-}
-
-/// To the millisecond. A clock of whole seconds can put a time just before the start.
-fn rounded(seconds: f64) -> f64 {
-    ((seconds * 1000.0).round() / 1000.0).max(0.0)
 }
 
 #[cfg(test)]

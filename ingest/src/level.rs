@@ -37,4 +37,3 @@ pub fn level_of_letter(letter: &str) -> Option<Level> {
         _ => return None,
     })
 }
-

@@ -4,6 +4,7 @@
 
 mod clock;
 mod coverage;
+mod escapes;
 mod events;
 mod fuzzers;
 mod input;
@@ -61,9 +62,16 @@ pub fn read_run(run: &RunFolder) -> ProcessedRun {
     raw.duration = raw.duration.or(reading.duration);
     let crashes = crash_times(&events, &logged);
     let traffic = traffic::read(&root, &mut raw, &mut reading, &crashes, &mut problems);
-    let failure_times = times(&mut events, &mut logged);
-    let other_times = times(&mut other_errors.events, &mut other_errors.logged);
-    clock::align(&raw, &mut reading, failure_times, other_times, log.span);
+    let event_times = events.iter().filter_map(|event| event.time);
+    let failure_times = event_times.chain(logged.iter().filter_map(|error| error.time));
+    let start = clock::start(&raw, reading.started, failure_times, log.span);
+    fuzzers::times::count_from(start, raw.duration, &mut reading);
+    for event in events.iter_mut().chain(&mut other_errors.events) {
+        event.time = clock::since(event.time, start);
+    }
+    for error in logged.iter_mut().chain(&mut other_errors.logged) {
+        error.time = clock::since(error.time, start);
+    }
 
     let recorded = traffic.as_ref().and_then(|traffic| traffic.recorded.as_ref());
     if let Some(lost @ 1..) = raw.lost_events() {
@@ -126,7 +134,14 @@ fn crash_times(events: &[Event], logged: &[LoggedError]) -> Vec<f64> {
     times
 }
 
-fn times<'a>(events: &'a mut [Event], logged: &'a mut [LoggedError]) -> Vec<&'a mut Option<f64>> {
-    let of_events = events.iter_mut().map(|event| &mut event.time);
-    of_events.chain(logged.iter_mut().map(|error| &mut error.time)).collect()
+/// Property tests draw the same cases every time, so that a failure can be repeated.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

@@ -12,11 +12,9 @@ pub fn upgrade(run: &mut ProcessedRun) {
         python::name_handler(exception);
         if let Some(stack) = &mut exception.stacktrace {
             let partial = || Stack { partial: true, ..with_language(stack.frames.clone()) }.into();
-            *stack = changed
-                .entry(stack.address())
-                .or_insert_with(|| (stack.clone(), partial()))
-                .1
-                .clone();
+            let known = changed.entry(stack.address());
+            let (_original, upgraded) = known.or_insert_with(|| (stack.clone(), partial()));
+            *stack = upgraded.clone();
         }
     }
     for error in &mut run.log_failures {

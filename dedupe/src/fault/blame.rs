@@ -6,12 +6,13 @@ use foldhash::HashMap;
 use wafp_formats::Exception;
 
 use super::Basis;
-use super::calls::{Call, Owner, Ownership};
 use super::helpers::{named_helpers_caller, raises, source};
 use super::middleware::innermost_at_work;
-use super::names::function;
+use super::ownership::Ownership;
+use crate::call::{Call, Owner};
 use crate::key::Key;
 use crate::languages;
+use crate::names::function;
 
 /// How often a function must be on a stack to be part of a recursion. Python prints no more.
 const RECURSIVE: usize = 3;
@@ -32,16 +33,16 @@ pub struct Blame {
 pub struct Blames<'a> {
     pub ownership: Ownership<'a>,
     calls: HashMap<usize, Rc<[Call]>>,
-    known: HashMap<Vec<Traits>, Option<Blame>>,
-    key: Vec<Traits>,
+    known: HashMap<Vec<BlameKey>, Option<Blame>>,
+    key: Vec<BlameKey>,
 }
 
 /// All of an exception that decides the blame: the address of its stack, which outlives [`Blames`],
 /// and whether it is an overflow or an accident.
-type Traits = (Option<usize>, bool, bool);
+type BlameKey = (Option<usize>, bool, bool);
 
 /// An exception with its calls.
-struct Raised<'a> {
+struct WithCalls<'a> {
     exception: &'a Exception,
     calls: Rc<[Call]>,
 }
@@ -72,7 +73,7 @@ impl<'a> Blames<'a> {
             return known.clone();
         }
         let chain = Vec::from_iter(
-            chain.iter().map(|exception| Raised { exception, calls: self.calls(exception) }),
+            chain.iter().map(|exception| WithCalls { exception, calls: self.calls(exception) }),
         );
         let blame = blame(&chain).map(|(basis, exception, at)| {
             let calls = chain[exception].calls.clone();
@@ -84,7 +85,7 @@ impl<'a> Blames<'a> {
 
 /// A hash of the frames that rules and suggestions go by: the service's on the way to the blamed
 /// one, and the innermost of all.
-fn telling_frames(chain: &[Raised], to_blamed: &[Call]) -> Key {
+fn telling_frames(chain: &[WithCalls], to_blamed: &[Call]) -> Key {
     let own = to_blamed.iter().rev().skip(1).filter(|call| call.is_own()).take(super::CALLERS * 2);
     let telling = own.chain(to_blamed.last()).chain(chain[0].calls.last());
     telling.fold(Key::default(), |key, call| {
@@ -93,16 +94,16 @@ fn telling_frames(chain: &[Raised], to_blamed: &[Call]) -> Key {
 }
 
 /// The basis, and the indices of the exception and of its call.
-fn blame(chain: &[Raised]) -> Option<(Basis, usize, usize)> {
+fn blame(chain: &[WithCalls]) -> Option<(Basis, usize, usize)> {
     let installed = |call: &Call| call.owner == Owner::Package;
     let recursion = |eligible: Eligible| {
-        let is_overflow = |it: &Raised| languages::of(it.exception).is_overflow(it.exception);
+        let is_overflow = |it: &WithCalls| languages::of(it.exception).is_overflow(it.exception);
         let place = chain.iter().position(is_overflow)?;
         Some((Basis::Recursion, place, recursive_call(&chain[place].calls, eligible)?))
     };
     let line = |basis, eligible: Eligible| {
         let (place, at) = failing_line(chain, eligible)?;
-        let Raised { exception, calls } = &chain[place];
+        let WithCalls { exception, calls } = &chain[place];
         Some(match named_helpers_caller(exception, calls, at, eligible) {
             Some(caller) => (Basis::HelpersCaller, place, caller),
             None if languages::of(exception).is_built_in(calls, at) => (basis, place, at - 1),
@@ -138,9 +139,9 @@ fn recursive_call(calls: &[Call], eligible: Eligible) -> Option<usize> {
 }
 
 /// The innermost eligible call of the deepest cause that has one.
-fn failing_line(chain: &[Raised], eligible: Eligible) -> Option<(usize, usize)> {
+fn failing_line(chain: &[WithCalls], eligible: Eligible) -> Option<(usize, usize)> {
     let mut found: Option<(usize, usize)> = None;
-    for (place, Raised { exception, calls }) in chain.iter().enumerate().rev() {
+    for (place, WithCalls { exception, calls }) in chain.iter().enumerate().rev() {
         let Some(at) = innermost_at_work(calls, eligible, languages::of(exception)) else {
             continue;
         };
@@ -154,7 +155,7 @@ fn failing_line(chain: &[Raised], eligible: Eligible) -> Option<(usize, usize)> 
 
 /// Python chains an exception to the one being handled even if that one was expected, as a miss in
 /// a cache is. If the handler then fails without meaning to raise, the fault is the handler's.
-fn fails_while_handling(later: &Raised, at: usize, handled: &[Call]) -> bool {
+fn fails_while_handling(later: &WithCalls, at: usize, handled: &[Call]) -> bool {
     let Some(catcher) = handled.first().map(|call| &call.frame) else { return false };
     let is_in_catcher = |Call { frame, .. }: &Call| {
         (frame.file(), &frame.function) == (catcher.file(), &catcher.function)

@@ -2,9 +2,9 @@
 
 use wafp_formats::{Exception, Frame};
 
-use super::calls::Call;
-use super::names::function;
+use crate::call::Call;
 use crate::languages::{self, Language};
+use crate::names::function;
 
 const QUOTES: [char; 2] = ['"', '\''];
 

@@ -1,6 +1,6 @@
 //! Frames that only hand the request on. They are on every request's stack, and take no blame.
 
-use super::calls::Call;
+use crate::call::Call;
 use crate::languages::Language;
 
 /// How many of a framework's frames run each link of a chain of middleware.

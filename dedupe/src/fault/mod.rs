@@ -1,10 +1,9 @@
 //! From one error to the place that is to blame.
 
 mod blame;
-mod calls;
 mod helpers;
 mod middleware;
-mod names;
+mod ownership;
 
 use std::borrow::Cow;
 use std::rc::Rc;
@@ -12,14 +11,14 @@ use std::rc::Rc;
 use wafp_formats::{Exception, Frame, Text};
 
 pub use blame::Blames;
-pub use calls::{Call, Ownership};
-pub use names::{function, short_kind};
+pub use ownership::Ownership;
 
+use crate::call::{Call, Owner};
 use crate::key::Key;
 use crate::languages::{self, Origin};
 use crate::message;
+use crate::names::{function, short_kind};
 use blame::{Blame, is_raising_place};
-use calls::Owner;
 use helpers::raises_callers_message;
 
 /// How many callers of the blamed line are kept, for rules and suggestions that split by them.
@@ -51,7 +50,7 @@ pub enum Strength {
 
 /// What an error says besides its exceptions.
 #[derive(Clone, Copy, Default)]
-pub struct Said<'a> {
+pub struct Wording<'a> {
     pub text: &'a str,
     pub template: Option<&'a str>,
     pub logger: Option<&'a str>,
@@ -69,11 +68,11 @@ pub struct Fault<'a> {
     calls: Rc<[Call]>,
     at: usize,
     stacks: Key,
-    said: Said<'a>,
+    said: Wording<'a>,
 }
 
 impl<'a> Fault<'a> {
-    pub fn of(chain: &'a [Exception], said: Said<'a>, blames: &mut Blames<'a>) -> Self {
+    pub fn of(chain: &'a [Exception], said: Wording<'a>, blames: &mut Blames<'a>) -> Self {
         let (calls, stacks) = Default::default();
         let by_message = Self {
             basis: Basis::Message,

@@ -1,7 +1,8 @@
 use wafp_formats::{Exception, Frame};
 
 use super::{Language, Origin};
-use crate::fault::{Call, short_kind};
+use crate::call::Call;
+use crate::names::short_kind;
 
 pub struct Dotnet;
 

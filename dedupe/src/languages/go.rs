@@ -1,7 +1,8 @@
 use wafp_formats::{Exception, Frame};
 
 use super::{Language, Libraries, Origin};
-use crate::fault::{Call, function};
+use crate::call::Call;
+use crate::names::function;
 
 /// The standard library's top folders.
 static STANDARD: Libraries = Libraries::new(

@@ -2,8 +2,9 @@ use std::borrow::Cow;
 
 use wafp_formats::{Exception, Frame};
 
-use super::{Language, Libraries, Origin, Refusal, is_raised_by};
-use crate::fault::{Call, function, short_kind};
+use super::{Language, Libraries, Origin, RefusalOdds, is_raised_by};
+use crate::call::Call;
+use crate::names::{function, short_kind};
 
 /// Where a log names no jars, a library's classes look like the service's own.
 static LIBRARIES: Libraries = Libraries::new(
@@ -66,13 +67,13 @@ impl Language for Java {
         }
     }
 
-    fn refusal(&self, exception: &Exception) -> Refusal {
+    fn refusal(&self, exception: &Exception) -> RefusalOdds {
         if is_raised_by(&["Http11InputBuffer"], exception, self) {
-            Refusal::Certain
+            RefusalOdds::Certain
         } else if self.is_accident(exception) {
-            Refusal::Never
+            RefusalOdds::Never
         } else {
-            Refusal::Possible
+            RefusalOdds::Possible
         }
     }
 

@@ -16,7 +16,7 @@ use std::sync::OnceLock;
 use foldhash::HashSet;
 use wafp_formats::{Exception, Frame};
 
-use crate::fault::Call;
+use crate::call::Call;
 
 /// `name` is what a processed run stores with a stack.
 pub fn named(name: Option<&str>) -> &'static dyn Language {
@@ -79,8 +79,8 @@ pub trait Language: Sync {
     }
 
     /// Whether it is how a request is refused. This matters only if no answer is known.
-    fn refusal(&self, exception: &Exception) -> Refusal {
-        if self.is_accident(exception) { Refusal::Never } else { Refusal::Possible }
+    fn refusal(&self, exception: &Exception) -> RefusalOdds {
+        if self.is_accident(exception) { RefusalOdds::Never } else { RefusalOdds::Possible }
     }
 
     /// Whether a library's frame takes a request to its handler.
@@ -125,7 +125,7 @@ pub trait Language: Sync {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Refusal {
+pub enum RefusalOdds {
     /// A parser of requests raised it, and the client gets a 4xx.
     Certain,
     /// It has the name of a 4xx.

@@ -2,8 +2,9 @@ use std::borrow::Cow;
 
 use wafp_formats::{Exception, Frame};
 
-use super::{Language, Libraries, Origin, Refusal, first_segment, is_raised_by};
-use crate::fault::{Call, function, short_kind};
+use super::{Language, Libraries, Origin, RefusalOdds, first_segment, is_raised_by};
+use crate::call::Call;
+use crate::names::{function, short_kind};
 
 static LIBRARIES: Libraries = Libraries::new(
     "@fastify @hapi @koa @nestjs @opentelemetry @prisma @sentry ajv axios \
@@ -65,18 +66,18 @@ impl Language for Node {
     }
 
     /// Express logs every error that reaches it, also one that it answers with a 4xx.
-    fn refusal(&self, exception: &Exception) -> Refusal {
+    fn refusal(&self, exception: &Exception) -> RefusalOdds {
         let (kind, frames) = (short_kind(exception), exception.frames());
         // A database library's `NotFoundError` ends in a 500.
         let is_chosen = frames.last().is_some_and(|it| self.origin(it, frames) != Origin::Library);
         if is_raised_by(&REQUEST_PARSERS, exception, self) {
-            Refusal::Certain
+            RefusalOdds::Certain
         } else if BUILT_IN.contains(&kind) {
-            Refusal::Never
+            RefusalOdds::Never
         } else if is_chosen && REFUSALS.contains(&kind.trim_end_matches("Error")) {
-            Refusal::Likely
+            RefusalOdds::Likely
         } else {
-            Refusal::Possible
+            RefusalOdds::Possible
         }
     }
 

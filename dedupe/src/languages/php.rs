@@ -1,7 +1,7 @@
 use wafp_formats::Frame;
 
 use super::{Language, Origin};
-use crate::fault::Call;
+use crate::call::Call;
 
 pub struct Php;
 

@@ -3,7 +3,8 @@ use std::borrow::Cow;
 use wafp_formats::{Exception, Frame};
 
 use super::{Language, Libraries, Origin, first_segment};
-use crate::fault::{Call, function, short_kind};
+use crate::call::Call;
+use crate::names::{function, short_kind};
 
 static LIBRARIES: Libraries = Libraries::new(
     "aiohttp aiosqlite anyio asgiref asyncpg attr attrs blinker boto3 botocore \

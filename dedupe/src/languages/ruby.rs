@@ -2,8 +2,9 @@ use std::borrow::Cow;
 
 use wafp_formats::{Exception, Frame};
 
-use super::{Language, Libraries, Origin, Refusal};
-use crate::fault::{Call, function, short_kind};
+use super::{Language, Libraries, Origin, RefusalOdds};
+use crate::call::Call;
+use crate::names::{function, short_kind};
 
 static LIBRARIES: Libraries = Libraries::new(
     "actionpack actionview activejob activemodel activerecord activesupport bundler \
@@ -46,11 +47,11 @@ impl Language for Ruby {
     }
 
     /// A request that Rails refuses before it reaches a controller has no `Completed` line.
-    fn refusal(&self, exception: &Exception) -> Refusal {
+    fn refusal(&self, exception: &Exception) -> RefusalOdds {
         match short_kind(exception).split_once("::") {
-            Some(("ActionController" | "ActionDispatch", _)) => Refusal::Likely,
-            _ if self.is_accident(exception) => Refusal::Never,
-            _ => Refusal::Possible,
+            Some(("ActionController" | "ActionDispatch", _)) => RefusalOdds::Likely,
+            _ if self.is_accident(exception) => RefusalOdds::Never,
+            _ => RefusalOdds::Possible,
         }
     }
 

@@ -61,7 +61,7 @@ fn server_error(result: Option<&Verdict>, status: Option<u16>) -> Option<u16> {
 }
 
 pub fn recorded<'a>(failures: impl Iterator<Item = &'a KeptRequest>) -> Vec<Answer> {
-    let mut answers = Answers::default();
+    let mut answers = AnswerCounts::default();
     for kept in failures {
         if let Some(kind) = AnswerKind::of(kept) {
             answers
@@ -83,7 +83,7 @@ pub fn reported(run: &ProcessedRun) -> Vec<Answer> {
             body: None,
         })
     };
-    let mut answers = Answers::default();
+    let mut answers = AnswerCounts::default();
     for case in &run.cases {
         if let Some(kind) =
             kind(&case.method, &case.path, server_error(Some(&case.result), case.status))
@@ -111,12 +111,12 @@ pub fn failed_requests(run: &ProcessedRun) -> impl Iterator<Item = &Request> {
 }
 
 #[derive(Default)]
-struct Answers {
+struct AnswerCounts {
     list: Vec<Answer>,
     places: HashMap<AnswerKind, usize>,
 }
 
-impl Answers {
+impl AnswerCounts {
     fn add(
         &mut self,
         kind: AnswerKind,

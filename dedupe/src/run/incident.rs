@@ -2,9 +2,10 @@
 
 use wafp_formats::{Escape, Event, Level, LoggedError, ProcessedRun, Text};
 
-use crate::fault::{Blames, Fault, Said, short_kind};
+use crate::fault::{Blames, Fault, Wording};
 use crate::key::Key;
 use crate::message;
+use crate::names::short_kind;
 
 pub struct Incident<'a> {
     /// The more exact of the event's and the log's.
@@ -37,7 +38,7 @@ pub fn all<'a>(
                 continue;
             }
             let (template, logger) = (event.template.as_deref(), event.logger.as_deref());
-            let said = Said { text, template, logger, location: None };
+            let said = Wording { text, template, logger, location: None };
             events.push(Incident {
                 is_left_out_by_wafp,
                 ..incident(event.chain(), said, Some(event), None)
@@ -52,7 +53,7 @@ pub fn all<'a>(
     logged.sort_by_key(|error| error.line);
     let logged = logged.into_iter().map(|error| {
         let (logger, location) = (error.logger.as_deref(), error.location.as_deref());
-        let said = Said { text: &error.title, template: None, logger, location };
+        let said = Wording { text: &error.title, template: None, logger, location };
         incident(&error.exceptions, said, None, Some(error))
     });
     [events, logged.collect()]

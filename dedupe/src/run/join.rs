@@ -10,9 +10,9 @@ use std::collections::BTreeMap;
 use foldhash::HashSet;
 use wafp_formats::{Escape, Level};
 
-use super::Verdict;
+use super::Ruling;
 use super::incident::Incident;
-use super::requests::{Candidates, MAX_LAG, Request, Requests};
+use super::requests::{Candidates, MAX_LAG, Requests, TimedRequest};
 use crate::Reason;
 use crate::fault::Strength;
 use crate::key::Key;
@@ -33,7 +33,7 @@ pub struct Ends {
 
 /// The verdict on each incident. `None` if they cannot be joined: one has no time, or the clock of
 /// the service is plainly not that of the record.
-pub fn judge(incidents: &[Incident], requests: &Requests, ends: Ends) -> Option<Vec<Verdict>> {
+pub fn judge(incidents: &[Incident], requests: &Requests, ends: Ends) -> Option<Vec<Ruling>> {
     let mut join = Join::new(incidents, requests, ends)?;
     for strength in [Strength::Stack, Strength::Location, Strength::Message] {
         join.join_trusted(strength);
@@ -57,12 +57,12 @@ struct Join<'a> {
     is_explained: Vec<bool>,
     /// The requests during which, and no other, a line of code logged an error.
     located: HashSet<usize>,
-    faults: BTreeMap<Key, Tally>,
+    faults: BTreeMap<Key, FaultVotes>,
 }
 
 /// What the errors of one fault say together.
 #[derive(Default)]
-struct Tally {
+struct FaultVotes {
     incidents: Vec<usize>,
     /// How many came while only failed requests were under way, and while none that failed was.
     surely_failed: usize,
@@ -77,7 +77,7 @@ struct Tally {
     is_shown: bool,
 }
 
-impl Tally {
+impl FaultVotes {
     /// The share of its errors that belong to failed requests. The sure joins decide, unless they
     /// are few: among many requests, it is easier to be sure that none failed than that all did.
     fn failing_share(&self) -> f64 {
@@ -133,7 +133,7 @@ impl<'a> Join<'a> {
             && paths.any(|path| self.requests.has_failure_on(path))
     }
 
-    fn request(&self, at: usize) -> &'a Request<'a> {
+    fn request(&self, at: usize) -> &'a TimedRequest<'a> {
         &self.requests.list[at]
     }
 
@@ -294,7 +294,7 @@ impl<'a> Join<'a> {
     fn possible_joins(
         &self,
         incidents: &[usize],
-        fits: impl Fn(usize, &Request) -> bool,
+        fits: impl Fn(usize, &TimedRequest) -> bool,
     ) -> Vec<(usize, usize)> {
         let mut used = HashSet::default();
         let joins = incidents.iter().filter_map(|at| {
@@ -305,7 +305,7 @@ impl<'a> Join<'a> {
         joins.collect()
     }
 
-    fn open_requests(&self) -> impl Iterator<Item = &'a Request<'a>> {
+    fn open_requests(&self) -> impl Iterator<Item = &'a TimedRequest<'a>> {
         self.requests.failed().filter(|at| self.is_open(*at)).map(|at| self.request(at))
     }
 
@@ -317,7 +317,7 @@ impl<'a> Join<'a> {
 
     /// Whether `joins` account for nearly all that lacks evidence on the operations that they touch.
     fn explains_operations(&self, joins: &[(usize, usize)]) -> bool {
-        let kind = |it: &'a Request| {
+        let kind = |it: &'a TimedRequest| {
             (
                 it.method,
                 it.failure.and_then(|kept| kept.path.as_deref()).unwrap_or(it.path),
@@ -330,14 +330,14 @@ impl<'a> Join<'a> {
         joins.len() as f64 >= NEARLY_ALL * open as f64
     }
 
-    fn verdict(&self, at: usize) -> Verdict {
+    fn verdict(&self, at: usize) -> Ruling {
         if self.joined[at].is_some() {
-            return Verdict::Defect { request: self.joined[at] };
+            return Ruling::Defect { request: self.joined[at] };
         }
         let (incident, request) = (&self.incidents[at], self.likeliest(at));
         let tally = &self.faults[&incident.key];
         if self.is_outside(at) {
-            return Verdict::Other { reason: Reason::Outside, request: None };
+            return Ruling::Other { reason: Reason::Outside, request: None };
         }
         let is_named = incident.named_path().is_some();
         let is_sure = self.sure_outcome(at).is_some() && self.candidates[at].during.len() < 2;
@@ -361,13 +361,13 @@ impl<'a> Join<'a> {
                 && (incident.is_echo || !is_sure || (tally.is_trusted() && !is_named))
         };
         if is_more_evidence || (incident.is_echo && tally.is_shown) {
-            Verdict::Repeated
+            Ruling::Repeated
         } else if is_crash {
-            Verdict::Defect { request }
+            Ruling::Defect { request }
         } else if is_named || tally.idle * 4 <= tally.incidents.len() {
-            Verdict::Other { reason: Reason::Handled, request }
+            Ruling::Other { reason: Reason::Handled, request }
         } else {
-            Verdict::Other { reason: Reason::Background, request: None }
+            Ruling::Other { reason: Reason::Background, request: None }
         }
     }
 

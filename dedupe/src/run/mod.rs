@@ -1,6 +1,7 @@
 //! One run: which of its errors count, reduced to what joining it with the others needs.
 
 mod answers;
+mod evidence;
 mod incident;
 mod join;
 mod pairing;
@@ -15,17 +16,18 @@ use foldhash::{HashMap, HashSet};
 use wafp_formats::{ProcessedRun, Recorded, path_of};
 
 pub use answers::{Answer, AnswerKind, Explained, earliest};
+pub use evidence::Evidence;
+pub(crate) use evidence::{ServiceEvidence, Uncounted};
 pub use samples::group_key;
 pub use unrecorded::log_shows_failure;
 
-use crate::collector::{Other, Shared};
 use crate::fault::Blames;
 use crate::key::Key;
 use crate::operations::has_parameter;
-use crate::{Evidence, Occurrence, Reason, Rules};
+use crate::{Occurrence, Reason, Rules};
 use incident::Incident;
 use join::Ends;
-use requests::{Request, Requests};
+use requests::{Requests, TimedRequest};
 use samples::Samples;
 
 /// Without recorded traffic, an error this long after the fuzzer's end may still be its doing.
@@ -33,7 +35,7 @@ const SECONDS_TO_SHUTDOWN: f64 = 0.25;
 
 /// What an incident comes to. A request is an index into the recorded ones.
 #[derive(Clone, Copy)]
-enum Verdict {
+enum Ruling {
     Defect {
         request: Option<usize>,
     },
@@ -46,12 +48,12 @@ enum Verdict {
 }
 
 /// What belongs to the run, and what it adds to the knowledge of its service.
-pub fn read(name: &str, run: &ProcessedRun, rules: &Rules) -> (Evidence, Shared) {
+pub fn read(name: &str, run: &ProcessedRun, rules: &Rules) -> (Evidence, ServiceEvidence) {
     let metadata = &run.metadata.raw;
     let (service, recorded) = (metadata.target.base(), recorded(run));
     let service_key = Key::of(service);
     let mut blames = Blames::new(rules.ownership(service, &metadata.record.own));
-    let mut found = Shared::default();
+    let mut found = ServiceEvidence::default();
 
     let [events, logged] = incident::all(run, service_key, &mut blames);
     let has_times = events.iter().chain(&logged).all(|it| it.time().is_some());
@@ -118,7 +120,7 @@ fn merge<'a>(
     mut logged: Vec<Incident<'a>>,
     trusts_clocks: bool,
     with_message: bool,
-    found: &mut Shared,
+    found: &mut ServiceEvidence,
 ) -> Vec<Incident<'a>> {
     pairing::mark_echoes(&mut events);
     pairing::mark_echoes(&mut logged);
@@ -141,14 +143,14 @@ fn merge<'a>(
     events
 }
 
-fn judge_unrecorded(incidents: &[Incident], span: Option<(f64, f64)>) -> Vec<Verdict> {
+fn judge_unrecorded(incidents: &[Incident], span: Option<(f64, f64)>) -> Vec<Ruling> {
     let mut verdicts = Vec::from_iter(incidents.iter().map(|it| unrecorded::judge(it, span)));
     let counted =
-        incidents.iter().zip(&verdicts).filter(|(_, it)| matches!(it, Verdict::Defect { .. }));
+        incidents.iter().zip(&verdicts).filter(|(_, it)| matches!(it, Ruling::Defect { .. }));
     let shown = HashSet::from_iter(counted.filter(|(it, _)| !it.is_echo).map(|(it, _)| it.key));
     for (incident, verdict) in incidents.iter().zip(&mut verdicts) {
         if incident.is_echo && shown.contains(&incident.key) {
-            *verdict = Verdict::Repeated;
+            *verdict = Ruling::Repeated;
         }
     }
     verdicts
@@ -157,28 +159,29 @@ fn judge_unrecorded(incidents: &[Incident], span: Option<(f64, f64)>) -> Vec<Ver
 /// Keeps what is needed of the judged incidents.
 #[derive(Default)]
 struct Reducer<'a, 'b> {
-    requests: &'b [Request<'a>],
+    requests: &'b [TimedRequest<'a>],
     service: Key,
     keeps_all_others: bool,
     samples: Samples<'a, 'b>,
     occurrences: Vec<(Key, Occurrence)>,
-    others: BTreeMap<(Key, Reason), Other>,
+    others: BTreeMap<(Key, Reason), Uncounted>,
     explained: BTreeSet<Explained>,
     /// The numbers of the failed requests that have evidence.
     joined: HashSet<u64>,
 }
 
 impl<'a, 'b> Reducer<'a, 'b> {
-    fn add(&mut self, incident: &'b Incident<'a>, variant: Key, verdict: Verdict) {
+    fn add(&mut self, incident: &'b Incident<'a>, variant: Key, verdict: Ruling) {
         // An alias may lead to a variant that only a repeated error has.
         self.samples.add(variant, None, incident);
         match verdict {
-            Verdict::Repeated => {}
-            Verdict::Defect { request } => self.add_occurrence(incident, variant, request),
-            Verdict::Other { reason, request } => {
+            Ruling::Repeated => {}
+            Ruling::Defect { request } => self.add_occurrence(incident, variant, request),
+            Ruling::Other { reason, request } => {
                 let logged = incident.logged.and_then(|it| it.status.or(it.status_nearby));
                 let status = request.map(|at| self.requests[at].status).or(logged);
-                let first = Other { variant, reason, count: 0, status, occurrences: Vec::new() };
+                let first =
+                    Uncounted { variant, reason, count: 0, status, occurrences: Vec::new() };
                 let other = self.others.entry((variant, reason)).or_insert(first);
                 other.count += 1;
                 if other.count == 1 || self.keeps_all_others {
@@ -229,7 +232,7 @@ impl<'a, 'b> Reducer<'a, 'b> {
     }
 }
 
-fn occurrence(incident: &Incident, request: Option<(usize, &Request)>) -> Occurrence {
+fn occurrence(incident: &Incident, request: Option<(usize, &TimedRequest)>) -> Occurrence {
     let (method, path) = incident.endpoint();
     let mut occurrence = Occurrence::new(samples::source(incident), method.cloned(), path.cloned());
     occurrence.time = incident.time();

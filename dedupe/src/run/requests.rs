@@ -18,7 +18,7 @@ const MAX_SURE_LAG: f64 = 2.0;
 /// How many requests are looked at for one error.
 const MAX_CANDIDATES: usize = 1024;
 
-pub struct Request<'a> {
+pub struct TimedRequest<'a> {
     pub start: f64,
     pub end: f64,
     /// 0 for no answer. Format 1 has only the first digit of a status under 500.
@@ -31,7 +31,7 @@ pub struct Request<'a> {
 
 /// In the order in which they began.
 pub struct Requests<'a> {
-    pub list: Vec<Request<'a>>,
+    pub list: Vec<TimedRequest<'a>>,
     all: Timeline,
     failed: Timeline,
     by_path: HashMap<u64, Timeline>,
@@ -115,7 +115,7 @@ impl<'a> Requests<'a> {
             // An event that is made during a request cannot be a late one of another.
             let may_be_late = during.is_empty() || !incident.has_exact_time();
             let has_failed_before =
-                |it: &Request| it.failure.is_some() && it.end < time - usual_lag;
+                |it: &TimedRequest| it.failure.is_some() && it.end < time - usual_lag;
             failed_before.retain(|at| may_be_late && has_failed_before(&self.list[*at]));
             Candidates { during, failed_before, is_by_path }
         };
@@ -137,24 +137,24 @@ impl<'a> Requests<'a> {
 }
 
 impl Timeline {
-    fn push(&mut self, at: usize, request: &Request) {
+    fn push(&mut self, at: usize, request: &TimedRequest) {
         self.0.push((at, self.0.last().map_or(request.end, |(_, end)| end.max(request.end))));
     }
 
-    fn overlapping(&self, list: &[Request], from: f64, to: f64) -> Vec<usize> {
+    fn overlapping(&self, list: &[TimedRequest], from: f64, to: f64) -> Vec<usize> {
         let begun = &self.0[..self.0.partition_point(|(at, _)| list[*at].start <= to)];
         let recent = begun.iter().rev().take(MAX_CANDIDATES).take_while(|(_, end)| *end >= from);
         recent.map(|(at, _)| *at).filter(|at| list[*at].end >= from).collect()
     }
 }
 
-fn exact(recorded: &Recorded) -> Vec<Request<'_>> {
+fn exact(recorded: &Recorded) -> Vec<TimedRequest<'_>> {
     let times = recorded.starts_us.iter().zip(&recorded.latencies_us);
     let rows = times.zip(recorded.statuses.iter().zip(&recorded.request_lines));
     let requests = rows.map(|((start, latency), (status, line))| {
         let (method, path) = line.split_once(' ').unwrap_or_default();
         let start = *start as f64 / 1e6;
-        Request {
+        TimedRequest {
             start,
             end: start + *latency as f64 / 1e6,
             status: *status,
@@ -167,12 +167,12 @@ fn exact(recorded: &Recorded) -> Vec<Request<'_>> {
 }
 
 /// Format 1 does not say when most answers ended, so each is taken to last until the next request.
-fn estimated(recorded: &Recorded) -> Vec<Request<'_>> {
+fn estimated(recorded: &Recorded) -> Vec<TimedRequest<'_>> {
     let ends = recorded.times().skip(1).map(Some).chain([None]);
     let requests =
         recorded.times().zip(ends).zip(recorded.classes.bytes()).map(|((start, end), class)| {
             let status = char::from(class).to_digit(10).map_or(0, |digit| digit as u16 * 100);
-            Request {
+            TimedRequest {
                 start,
                 end: end.unwrap_or(start + MAX_LAG),
                 status,

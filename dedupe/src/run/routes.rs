@@ -3,10 +3,10 @@
 use foldhash::HashSet;
 use wafp_formats::{Event, ProcessedRun};
 
-use crate::collector::Shared;
+use super::evidence::ServiceEvidence;
 use crate::operations::{Listing, templates_among};
 
-pub fn keep_templates(run: &ProcessedRun, found: &mut Shared) {
+pub fn keep_templates(run: &ProcessedRun, found: &mut ServiceEvidence) {
     let schema = run.traffic.iter().flat_map(|traffic| &traffic.operations);
     let schema: Listing = schema.map(|it| (it.method.clone(), it.path.clone())).collect();
     if !schema.is_empty() {

@@ -16,10 +16,10 @@ pub fn group_key(service: Key, group: &str) -> Key {
 
 #[derive(Default)]
 pub struct Samples<'a, 'b> {
-    members: HashMap<Key, Members<'a, 'b>>,
+    members: HashMap<Key, SampleParts<'a, 'b>>,
 }
 
-struct Members<'a, 'b> {
+struct SampleParts<'a, 'b> {
     best: &'b Incident<'a>,
     group: Option<&'a Text>,
     requests: Vec<&'a Request>,
@@ -37,7 +37,7 @@ fn rank(incident: &Incident) -> (Source, usize) {
 impl<'a, 'b> Samples<'a, 'b> {
     /// `key` is a variant, or else that of `group`.
     pub fn add(&mut self, key: Key, group: Option<&'a Text>, incident: &'b Incident<'a>) {
-        let members = self.members.entry(key).or_insert(Members {
+        let members = self.members.entry(key).or_insert(SampleParts {
             best: incident,
             group,
             requests: Vec::new(),
@@ -55,28 +55,29 @@ impl<'a, 'b> Samples<'a, 'b> {
 
     /// `run` is the run's name, which decides between equally good samples of several runs.
     pub fn finish(self, run: &str, service: Key, blames: &mut Blames<'a>) -> HashMap<Key, Sample> {
-        let samples = self.members.into_iter().map(|(key, Members { best, group, requests })| {
-            let (fault, (source, length)) = (&best.fault, rank(best));
-            let mut shown = Shown {
-                rank: (source, length, run.into(), key),
-                title: fault.title(),
-                location: fault.location(),
-                why: fault.why().into(),
-                lasting: fault.lasting_key(service),
-                inexact: fault.is_inexact(),
-                stack: fault.chain.iter().map(|it| with_owners(it, blames)).collect(),
-            };
-            let mut traits = traits(best, blames);
-            if let Some(group) = group {
-                (shown.why, shown.lasting) =
-                    (format!("Sentry put them in its group {group}."), None);
-                traits =
-                    Traits { key, kind: traits.kind, shape: traits.shape, ..Traits::default() };
-            }
-            let mut sample = Sample { shown, traits, requests: Vec::new() };
-            sample.add_requests(requests);
-            (key, sample)
-        });
+        let samples =
+            self.members.into_iter().map(|(key, SampleParts { best, group, requests })| {
+                let (fault, (source, length)) = (&best.fault, rank(best));
+                let mut shown = Shown {
+                    rank: (source, length, run.into(), key),
+                    title: fault.title(),
+                    location: fault.location(),
+                    why: fault.why().into(),
+                    lasting: fault.lasting_key(service),
+                    inexact: fault.is_inexact(),
+                    stack: fault.chain.iter().map(|it| with_owners(it, blames)).collect(),
+                };
+                let mut traits = traits(best, blames);
+                if let Some(group) = group {
+                    (shown.why, shown.lasting) =
+                        (format!("Sentry put them in its group {group}."), None);
+                    traits =
+                        Traits { key, kind: traits.kind, shape: traits.shape, ..Traits::default() };
+                }
+                let mut sample = Sample { shown, traits, requests: Vec::new() };
+                sample.add_requests(requests);
+                (key, sample)
+            });
         samples.collect()
     }
 }
@@ -87,7 +88,7 @@ fn traits<'a>(incident: &Incident<'a>, blames: &mut Blames<'a>) -> Traits {
         let calls = blames.calls(cause);
         let call = calls.last().filter(|call| !call.is_own())?;
         let line = Key::default().with(&*call.file).with_number(call.frame.line_no);
-        Some(line.with(crate::fault::short_kind(cause)).with(message::shape(cause.message())))
+        Some(line.with(crate::names::short_kind(cause)).with(message::shape(cause.message())))
     });
     Traits {
         key: incident.key,

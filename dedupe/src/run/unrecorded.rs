@@ -3,11 +3,11 @@
 
 use wafp_formats::{Escape, Level, LoggedError};
 
-use super::Verdict;
+use super::Ruling;
 use super::incident::Incident;
 use crate::Reason;
 use crate::fault::Strength;
-use crate::languages::{self, Refusal};
+use crate::languages::{self, RefusalOdds};
 
 /// Whether the error has a trace which the log itself does not show to be harmless.
 pub fn log_shows_failure(error: &LoggedError) -> bool {
@@ -21,7 +21,7 @@ pub fn log_shows_failure(error: &LoggedError) -> bool {
     if error.escape == Some(Escape::Crash) {
         return true;
     }
-    if refusal == Refusal::Certain {
+    if refusal == RefusalOdds::Certain {
         return false;
     }
     if let Some(status) = error.status {
@@ -35,9 +35,9 @@ pub fn log_shows_failure(error: &LoggedError) -> bool {
     }
     // The access line may be another request's.
     match refusal {
-        Refusal::Never => true,
-        Refusal::Possible => error.status_nearby.is_none(),
-        Refusal::Likely | Refusal::Certain => false,
+        RefusalOdds::Never => true,
+        RefusalOdds::Possible => error.status_nearby.is_none(),
+        RefusalOdds::Likely | RefusalOdds::Certain => false,
     }
 }
 
@@ -47,7 +47,7 @@ fn is_shutdown(error: &LoggedError) -> bool {
 }
 
 /// `span` is when the fuzzer started and ended, if its start is known exactly.
-pub fn judge(incident: &Incident, span: Option<(f64, f64)>) -> Verdict {
+pub fn judge(incident: &Incident, span: Option<(f64, f64)>) -> Ruling {
     let status = incident.logged.and_then(|error| error.status.or(error.status_nearby));
     let is_outside = span.zip(incident.time()).is_some_and(|((start, end), time)| {
         time + f64::from(u8::from(incident.has_cut_time())) < start || time > end
@@ -55,7 +55,7 @@ pub fn judge(incident: &Incident, span: Option<(f64, f64)>) -> Verdict {
     let reason = if is_outside {
         Reason::Outside
     } else if counts(incident, status) {
-        return Verdict::Defect { request: None };
+        return Ruling::Defect { request: None };
     } else if incident.logged.is_some_and(is_shutdown) {
         Reason::Outside
     } else if status.is_some() || incident.endpoint().1.is_some() {
@@ -63,7 +63,7 @@ pub fn judge(incident: &Incident, span: Option<(f64, f64)>) -> Verdict {
     } else {
         Reason::Background
     };
-    Verdict::Other { reason, request: None }
+    Ruling::Other { reason, request: None }
 }
 
 fn counts(incident: &Incident, status: Option<u16>) -> bool {

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use crate::collector::Shared;
 use crate::fault::line_key;
 use crate::key::Key;
 use crate::rules::Split;
+use crate::run::ServiceEvidence;
 use crate::sample::Traits;
 use crate::{Rules, Source};
 
@@ -21,7 +21,7 @@ pub struct Identity {
 
 /// By variant. Adds the ids of the faults that are split to `known`.
 pub fn identities(
-    shared: &Shared,
+    shared: &ServiceEvidence,
     rules: &Rules,
     known: &mut BTreeSet<Key>,
 ) -> HashMap<Key, Identity> {
@@ -56,7 +56,7 @@ pub fn part_of(whole: Key, traits: &Traits, split: Split, depth: usize) -> Optio
 
 /// The keys that were only ever seen as the less exact half of one other fault's errors, each with
 /// a variant of that fault.
-fn aliases(shared: &Shared) -> HashMap<Key, Key> {
+fn aliases(shared: &ServiceEvidence) -> HashMap<Key, Key> {
     let key_of = |variant: &Key| shared.samples[variant].traits.key;
     let mut sole: HashMap<Key, Option<Key>> = HashMap::default();
     for (from, to) in &shared.aliases {
@@ -75,7 +75,7 @@ fn whole_file(traits: &Traits) -> Option<&str> {
     traits.call.as_ref().map(|call| &*call.whole_file).filter(|file| !file.is_empty())
 }
 
-fn files_by_key(shared: &Shared) -> BTreeMap<Key, BTreeSet<&str>> {
+fn files_by_key(shared: &ServiceEvidence) -> BTreeMap<Key, BTreeSet<&str>> {
     let mut files: BTreeMap<Key, BTreeSet<&str>> = BTreeMap::new();
     for traits in shared.samples.values().map(|sample| &sample.traits) {
         files.entry(traits.key).or_default().extend(whole_file(traits));

@@ -13,11 +13,11 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use wafp_formats::Text;
 
-use crate::collector::{Other, Shared};
 use crate::key::Key;
 use crate::operations::Operations;
 use crate::rules::Split;
 use crate::run::earliest;
+use crate::run::{ServiceEvidence, Uncounted};
 use crate::templates::shape;
 use crate::{Evidence, Findings, Occurrence, OtherError, Rules, RunFindings, Service, Source};
 pub use counts::counts;
@@ -27,7 +27,7 @@ use resolve::{Identified, Resolved};
 use suggestions::Accepted;
 
 pub fn join_all(
-    services: BTreeMap<Text, Shared>,
+    services: BTreeMap<Text, ServiceEvidence>,
     evidence: Vec<Evidence>,
     rules: &Rules,
 ) -> Findings {
@@ -62,7 +62,7 @@ pub fn join_all(
 struct Joiner<'a> {
     name: Text,
     key: Key,
-    shared: Shared,
+    shared: ServiceEvidence,
     rules: &'a Rules,
     operations: Operations,
     /// By variant, and by Sentry group.
@@ -80,7 +80,12 @@ struct Places {
 
 impl<'a> Joiner<'a> {
     /// `known` gathers every id that the runs show.
-    fn new(name: Text, shared: Shared, rules: &'a Rules, known: &mut BTreeSet<Key>) -> Self {
+    fn new(
+        name: Text,
+        shared: ServiceEvidence,
+        rules: &'a Rules,
+        known: &mut BTreeSet<Key>,
+    ) -> Self {
         let listings = shared.schemas.iter().chain(&shared.fuzzers).chain([&shared.routes]);
         let operations = Operations::new(&listings.collect::<Vec<_>>());
         let identities = identities(&shared, rules, known);
@@ -166,9 +171,9 @@ impl<'a> Joiner<'a> {
     }
 
     /// One for each fault and reason.
-    fn other_errors(&self, others: Vec<Other>, places: &Places) -> Vec<OtherError> {
+    fn other_errors(&self, others: Vec<Uncounted>, places: &Places) -> Vec<OtherError> {
         let mut errors = BTreeMap::new();
-        for Other { variant, reason, count, status, occurrences } in others {
+        for Uncounted { variant, reason, count, status, occurrences } in others {
             let fault = places.other_faults[&self.identities[&variant].id];
             let Some(Occurrence { time, method, path, .. }) = occurrences.into_iter().next() else {
                 continue;

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 use wafp_formats::Text;
 
 use super::{Joiner, operation_key, operation_name};
-use crate::collector::Other;
 use crate::key::Key;
+use crate::run::Uncounted;
 use crate::run::{Answer, AnswerKind, Explained, earliest, group_key};
 use crate::sample::{Sample, Shown, Traits};
 use crate::{Evidence, Occurrence, Refusal, Source};
@@ -18,7 +18,7 @@ pub const EXCEPTION_STATUS: u16 = 500;
 pub struct Resolved {
     /// With the bare answers last.
     pub occurrences: Vec<Identified>,
-    pub others: Vec<Other>,
+    pub others: Vec<Uncounted>,
     /// The samples of its bare answers, by id.
     pub bare: Vec<(Key, Sample)>,
     /// The kinds of answer that lack evidence, and how many of each. Their paths are operations.
@@ -68,8 +68,9 @@ impl<'a> Failing<'a> {
 impl Joiner<'_> {
     pub(super) fn resolve(&self, run: Evidence) -> Resolved {
         let Evidence { mut occurrences, mut others, mut answers, mut explained, .. } = run;
-        let is_counted = |other: &mut Other| self.rules.counts(self.identities[&other.variant].id);
-        for Other { variant, occurrences: counted, .. } in others.extract_if(.., is_counted) {
+        let is_counted =
+            |other: &mut Uncounted| self.rules.counts(self.identities[&other.variant].id);
+        for Uncounted { variant, occurrences: counted, .. } in others.extract_if(.., is_counted) {
             occurrences.extend(counted.into_iter().map(|occurrence| (variant, occurrence)));
         }
         for (_, occurrence) in &mut occurrences {

@@ -135,7 +135,8 @@ impl Files {
     /// The whole file, without the byte order mark that an editor may have given it.
     pub fn read_text(&self, path: &Path) -> Result<String, FileError> {
         let mut text = String::from_utf8(self.read(path).at(path)?).at(path)?;
-        text.drain(..text.len() - without_bom(&text).len());
+        let mark_bytes = text.len() - without_bom(&text).len();
+        text.drain(..mark_bytes);
         Ok(text)
     }
 

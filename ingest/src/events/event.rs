@@ -2,12 +2,13 @@
 
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
-use wafp_formats::{Event, EventSummary, Exception, Stacktrace, Text, parse_timestamp};
+use wafp_formats::{
+    Event, EventSummary, Exception, Stacktrace, Text, parse_timestamp, unix_seconds,
+};
 
-use super::raw::{Any, Data, List, Object, RawEvent, Value};
+use super::raw::{Any, EntryData, ExceptionOrThread, List, Object, RawEvent};
 use super::request;
-use super::stacks::Stacks;
-use crate::clock::unix_seconds;
+use super::stacks::EventStacks;
 use crate::input::json::{self, Str};
 use crate::languages::python;
 use crate::level::level_named;
@@ -28,7 +29,7 @@ pub fn is_left_out_by_wafp(event: &Event) -> bool {
 }
 
 /// `None` for a transaction, which is no error. `name` stands in for a missing id.
-pub fn parse(bytes: &[u8], name: &str, stacks: &Stacks) -> Result<Option<Event>, String> {
+pub fn parse(bytes: &[u8], name: &str, stacks: &EventStacks) -> Result<Option<Event>, String> {
     let parsed = json::parse::<Object<RawEvent>>(bytes)?;
     let raw = parsed.0.as_ref().ok_or("not a JSON object")?;
     let id = raw.api_id.str().or(raw.event_id.str());
@@ -78,7 +79,7 @@ pub fn parse(bytes: &[u8], name: &str, stacks: &Stacks) -> Result<Option<Event>,
 }
 
 impl<'a> RawEvent<'a> {
-    fn entry(&self, kind: &str) -> Option<&Data<'a>> {
+    fn entry(&self, kind: &str) -> Option<&EntryData<'a>> {
         self.entries.iter().find(|entry| entry.kind.is(kind))?.data.0.as_ref()
     }
 
@@ -97,12 +98,12 @@ impl<'a> RawEvent<'a> {
         )
     }
 
-    fn exceptions(&self) -> &List<Object<Value<'a>>> {
+    fn exceptions(&self) -> &List<Object<ExceptionOrThread<'a>>> {
         self.entry("exception").map_or(&self.exception, |data| &data.values)
     }
 
-    fn chain(&self, stacks: &Stacks) -> Vec<Exception> {
-        let stack_of = |value: &Value| {
+    fn chain(&self, stacks: &EventStacks) -> Vec<Exception> {
+        let stack_of = |value: &ExceptionOrThread| {
             value.stacktrace.0.as_ref().map(|stack| stacks.get(&stack.frames, self.platform))
         };
         let threads = self.entry("threads").map_or(&self.threads, |data| &data.values);

@@ -7,17 +7,22 @@ mod stacks;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
-use wafp_formats::{Event, layout};
+use wafp_formats::{Event, Text, layout};
 
 pub use event::is_left_out_by_wafp;
-pub use request::PATH;
 
 use crate::input::{Problems, RunPath};
-use stacks::Stacks;
+use stacks::EventStacks;
 
 const PREFIX: &str = "sentry_event_";
 /// Fewer files do not repay handing them to another thread.
 const FILES_PER_TASK: usize = 64;
+
+#[derive(PartialEq, Eq, Hash)]
+enum EventId {
+    Hexadecimal(u128),
+    Other(Text),
+}
 
 /// In order of time, which is in Unix seconds.
 pub fn read(run: &RunPath, problems: &mut Problems) -> Vec<Event> {
@@ -26,7 +31,7 @@ pub fn read(run: &RunPath, problems: &mut Problems) -> Vec<Event> {
     let beside_log = |name: &str| name.starts_with(PREFIX) && is_json(name);
     files.extend(run.join(layout::TARGET_DIR).list(beside_log, problems));
 
-    let stacks = Stacks::default();
+    let stacks = EventStacks::default();
     let parse = |file: &RunPath| {
         let bytes = file.read().map_err(|error| error.to_string())?;
         let name = file.name();
@@ -39,8 +44,10 @@ pub fn read(run: &RunPath, problems: &mut Problems) -> Vec<Event> {
     for (file, event) in files.iter().zip(parsed) {
         let Some(event) = problems.check(file, event).flatten() else { continue };
         // Some SDKs write an id with dashes, which the server drops.
-        let id = u128::from_str_radix(&event.event_id.replace('-', ""), 16)
-            .map_err(|_| event.event_id.clone());
+        let id = match u128::from_str_radix(&event.event_id.replace('-', ""), 16) {
+            Ok(number) => EventId::Hexadecimal(number),
+            Err(_) => EventId::Other(event.event_id.clone()),
+        };
         let at = *places.entry(id).or_insert(events.len());
         match events.get_mut(at) {
             None => events.push(event),

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use crate::input::json::{Entries, Part, Str};
+use crate::input::json::{Entries, Str, Unparsed};
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -34,30 +34,30 @@ pub struct RawEvent<'a> {
     pub created: Any<'a>,
     #[serde(rename = "dateReceived")]
     pub received: Any<'a>,
-    pub entries: List<Object<Entry<'a>>>,
+    pub entries: List<Object<ApiEntry<'a>>>,
     #[serde(alias = "sentry.interfaces.Exception")]
-    pub exception: List<Object<Value<'a>>>,
-    pub threads: List<Object<Value<'a>>>,
-    pub stacktrace: Object<Data<'a>>,
+    pub exception: List<Object<ExceptionOrThread<'a>>>,
+    pub threads: List<Object<ExceptionOrThread<'a>>>,
+    pub stacktrace: Object<EntryData<'a>>,
     #[serde(alias = "sentry.interfaces.Http")]
-    pub request: Object<Data<'a>>,
+    pub request: Object<EntryData<'a>>,
     #[serde(alias = "sentry.interfaces.Message")]
-    pub logentry: Object<Data<'a>>,
+    pub logentry: Object<EntryData<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Entry<'a> {
+pub struct ApiEntry<'a> {
     #[serde(rename = "type")]
     pub kind: Any<'a>,
-    pub data: Object<Data<'a>>,
+    pub data: Object<EntryData<'a>>,
 }
 
 /// The data of any kind of entry, since the kind may come after it.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Data<'a> {
-    pub values: List<Object<Value<'a>>>,
+pub struct EntryData<'a> {
+    pub values: List<Object<ExceptionOrThread<'a>>>,
     pub frames: List<Object<RawFrame<'a>>>,
     pub method: Any<'a>,
     pub url: Any<'a>,
@@ -69,14 +69,13 @@ pub struct Data<'a> {
     pub message: Any<'a>,
 }
 
-/// An exception or a thread.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Value<'a> {
+pub struct ExceptionOrThread<'a> {
     #[serde(rename = "type")]
     pub kind: Any<'a>,
     pub value: Any<'a>,
-    pub stacktrace: Object<Stack<'a>>,
+    pub stacktrace: Object<RawStack<'a>>,
     pub mechanism: Any<'a>,
     #[serde(alias = "threadId")]
     pub thread_id: Any<'a>,
@@ -87,7 +86,7 @@ pub struct Value<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Stack<'a> {
+pub struct RawStack<'a> {
     pub frames: List<Object<RawFrame<'a>>>,
 }
 
@@ -113,7 +112,7 @@ pub struct RawFrame<'a> {
 /// Any value, or none.
 #[derive(Clone, Copy, Default, Deserialize)]
 #[serde(transparent)]
-pub struct Any<'a>(#[serde(borrow)] Option<Part<'a>>);
+pub struct Any<'a>(#[serde(borrow)] Option<Unparsed<'a>>);
 
 impl<'a> Any<'a> {
     pub fn json(self) -> &'a [u8] {
@@ -136,7 +135,8 @@ impl<'a> Any<'a> {
     /// A string's text, if the JSON holds it as it is.
     fn unescaped(self) -> Option<&'a str> {
         let [_, text @ .., _] = self.json() else { return None };
-        memchr::memchr(b'\\', text).is_none().then(|| str::from_utf8(text).ok())?
+        let has_escapes = memchr::memchr(b'\\', text).is_some();
+        if has_escapes { None } else { str::from_utf8(text).ok() }
     }
 
     pub fn is(self, word: &str) -> bool {

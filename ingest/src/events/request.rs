@@ -2,28 +2,15 @@
 
 use std::borrow::Cow;
 
-use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use url::Url;
 use wafp_formats::{Request, Text, path_and_query, without_fragment};
 
-use super::raw::{Any, Data};
-
-/// What a URL parser escapes in a path.
-pub const PATH: &AsciiSet = &CONTROLS
-    .add(b' ')
-    .add(b'"')
-    .add(b'#')
-    .add(b'<')
-    .add(b'>')
-    .add(b'?')
-    .add(b'`')
-    .add(b'{')
-    .add(b'}');
-const QUERY: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>');
-const FORM: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+use super::raw::{Any, EntryData};
+use crate::escapes::{FORM, PATH, QUERY};
 
 /// The path and the request, if the entry has a method.
-pub fn read(data: &Data) -> Option<(Text, Request)> {
+pub fn read(data: &EntryData) -> Option<(Text, Request)> {
     let method = data.method.str()?;
     let url = data.url.str().unwrap_or_default();
     let (path, query_in_url) = path_and_query(without_fragment(&url));

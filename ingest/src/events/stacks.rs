@@ -13,9 +13,9 @@ const USUAL_FRAME_BYTES: usize = 256;
 
 /// Shared by the threads that parse one run's events.
 #[derive(Default)]
-pub struct Stacks(RwLock<HashMap<Vec<u8>, Stacktrace>>);
+pub struct EventStacks(RwLock<HashMap<Vec<u8>, Stacktrace>>);
 
-impl Stacks {
+impl EventStacks {
     pub fn get(&self, frames: &List<Object<RawFrame>>, platform: Any) -> Stacktrace {
         let key = key(frames, platform);
         if let Some(stack) = self.0.read().expect("no holder panics").get(&key) {

@@ -9,8 +9,8 @@ use wafp_formats::{
 };
 
 use super::console::{self, number_after, pattern};
-use super::{List, Reading, http};
-use crate::input::{Problems, Record, RunPath, scan_records};
+use super::{Reading, ReportSource, http};
+use crate::input::{Problems, RawRecord, RunPath, scan_records};
 
 /// Old versions log everything twice, and only the second form has this colon.
 const TEST_START: &[u8] = b": Current test: ";
@@ -35,7 +35,7 @@ struct Test {
 }
 
 pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
-    let mut reading = Reading::new(Status::Complete, List::Derived);
+    let mut reading = Reading::new(Status::Complete, ReportSource::Derived);
     let take = |part| match part {
         Part::Preamble { cases, end } => {
             cases.into_iter().for_each(|case| reading.add(case, || None));
@@ -52,12 +52,12 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
             });
         }
     };
-    let parse = |record: Record| Ok(Some(parse_part(record)));
+    let parse = |record: RawRecord| Ok(Some(parse_part(record)));
     let is_read = scan_records(&folder.join(layout::STDOUT), TEST_START, problems, parse, take);
     if is_read { reading } else { Reading::unreadable() }
 }
 
-fn parse_part(record: Record) -> Part {
+fn parse_part(record: RawRecord) -> Part {
     let first_line = record.bytes.lines().next().unwrap_or_default();
     match first_line.to_str().ok().and_then(|number| number.trim_end().parse::<i64>().ok()) {
         Some(number) => Part::Test(parse_test(record, number)),
@@ -65,7 +65,7 @@ fn parse_part(record: Record) -> Part {
     }
 }
 
-fn parse_preamble(record: Record) -> Part {
+fn parse_preamble(record: RawRecord) -> Part {
     let text = record.bytes.to_str_lossy();
     let verdicts = text.split_inclusive("!! Failure detected !!").map(str::as_bytes).map(verdict);
     let cases =
@@ -81,7 +81,7 @@ fn parse_preamble(record: Record) -> Part {
     Part::Preamble { cases: cases.collect(), end }
 }
 
-fn parse_test(record: Record, number: i64) -> Test {
+fn parse_test(record: RawRecord, number: i64) -> Test {
     static REQUEST: LazyLock<Finder> = LazyLock::new(|| Finder::new("Request URL : b'"));
     let text = record.bytes;
     let end = (!record.terminated).then(|| ending(text)).flatten();

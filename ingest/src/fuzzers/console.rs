@@ -27,11 +27,11 @@ pub fn read_stdout(folder: &RunPath, problems: &mut Problems) -> Option<String> 
 /// A line of output, or a traceback with all its causes.
 pub enum Piece<'a> {
     Line(&'a str),
-    Traceback(Traceback<'a>),
+    Traceback(PrintedTraceback<'a>),
 }
 
 #[derive(Default)]
-pub struct Traceback<'a> {
+pub struct PrintedTraceback<'a> {
     pub frames: Vec<&'a str>,
     /// The first line of the exception that was raised last. Empty if the output breaks off.
     pub exception: &'a str,
@@ -46,7 +46,7 @@ pub fn pieces(text: &str) -> Vec<Piece<'_>> {
             let cause = pieces.iter().rposition(|piece| matches!(piece, Piece::Traceback(_)));
             pieces.truncate(cause.unwrap_or(pieces.len()));
         } else if line == TRACEBACK {
-            let mut traceback = Traceback::default();
+            let mut traceback = PrintedTraceback::default();
             for line in lines.by_ref() {
                 if !line.starts_with(' ') {
                     traceback.exception = line;
@@ -62,7 +62,7 @@ pub fn pieces(text: &str) -> Vec<Piece<'_>> {
     pieces
 }
 
-pub fn first_traceback(text: &str) -> Option<Traceback<'_>> {
+pub fn first_traceback(text: &str) -> Option<PrintedTraceback<'_>> {
     pieces(text).into_iter().find_map(|piece| match piece {
         Piece::Traceback(traceback) => Some(traceback),
         Piece::Line(_) => None,

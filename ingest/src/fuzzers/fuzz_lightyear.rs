@@ -3,7 +3,7 @@
 use wafp_formats::{Case, ErrorKind, Failure, SkipKind, Status, Verdict};
 
 use super::console::{self, number_after, pattern};
-use super::{List, Reading};
+use super::{Reading, ReportSource};
 use crate::input::{Problems, RunPath};
 
 /// A summary that claims more is damaged: there is one test per operation.
@@ -21,14 +21,14 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
             && (pattern!("(?m)^error: ").is_match(&stdout) || console::ends_in_traceback(&stdout));
         return match (gave_up, pattern!(r"(?m)^\S+ [.E]+").is_match(&stdout)) {
             (true, false) => Reading::crashed_at_start(),
-            (true, true) => Reading::new(Status::Crashed, List::NoVerdicts),
-            (false, _) => Reading::new(Status::Truncated, List::NoVerdicts),
+            (true, true) => Reading::new(Status::Crashed, ReportSource::NoVerdicts),
+            (false, _) => Reading::new(Status::Truncated, ReportSource::NoVerdicts),
         };
     };
     let count = |group| totals.get(group).and_then(|n| n.as_str().parse().ok()).unwrap_or(0);
     let (failed, passed) = (count(1), count(2).min(MAX_PASSES));
 
-    let mut reading = Reading::new(Status::Complete, List::Own);
+    let mut reading = Reading::new(Status::Complete, ReportSource::Own);
     reading.cases.resize(passed, Case::new(None, None, Verdict::Pass));
     let header = pattern!(r"(?m)^_* ?\S.*\.(\S+) \[\w+\] ?_*\n(?:Traceback \(|Request Sequence:)");
     let headers: Vec<_> = header.captures_iter(&stdout).collect();

@@ -4,8 +4,8 @@ use bstr::ByteSlice;
 use wafp_formats::{Case, ErrorKind, Request, SkipKind, Status, Text, Verdict, layout};
 
 use super::console::{self, pattern};
-use super::{List, Reading, http};
-use crate::input::{Problems, Record, RunPath, scan_lines};
+use super::{Reading, ReportSource, http};
+use crate::input::{Problems, RawRecord, RunPath, scan_lines};
 
 enum Line {
     Open {
@@ -26,7 +26,7 @@ enum Line {
 
 pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
     let file = folder.join(layout::STDOUT);
-    let mut reading = Reading::new(Status::Truncated, List::Derived);
+    let mut reading = Reading::new(Status::Truncated, ReportSource::Derived);
     let (mut open, mut first_target, mut requests) = (None::<Case>, None, 0);
     let take = |line| match (line, &mut open) {
         (Line::Open { method, path }, _) => {
@@ -52,14 +52,14 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
             reading.cases.extend(open.take().map(|case| Case { result, ..case }));
             reading.status = Status::Crashed;
         }
-        (Line::TerseFailure, None) => reading.list = List::NoVerdicts,
+        (Line::TerseFailure, None) => reading.list = ReportSource::NoVerdicts,
         (Line::Finished, _) => reading.status = Status::Complete,
         _ => {}
     };
     if !scan_lines(&file, problems, |line| Ok(parse_line(line)), take) {
         return Reading::unreadable();
     }
-    if reading.list == List::NoVerdicts {
+    if reading.list == ReportSource::NoVerdicts {
         problems.add(&file, "without --verbose the tool prints no statuses");
     } else {
         reading.requests = Some(requests);
@@ -67,7 +67,7 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
     reading
 }
 
-fn parse_line(line: Record) -> Option<Line> {
+fn parse_line(line: RawRecord) -> Option<Line> {
     let text = line.bytes.to_str_lossy();
     if let Some(operation) = text.strip_prefix("DEBUG:root:Checking path: ") {
         let (path, method) = operation.rsplit_once(", http method: ")?;

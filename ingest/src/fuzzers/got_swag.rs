@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use wafp_formats::{Case, ErrorKind, Failure, SkipKind, Status, Text, Verdict};
 
 use super::console::{self, number_after, pattern};
-use super::{List, Reading};
+use super::{Reading, ReportSource};
 use crate::input::{Problems, RunPath};
 
 pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
@@ -20,7 +20,7 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
         return if has_message && !has_begun {
             Reading::crashed_at_start()
         } else {
-            Reading::new(Status::Truncated, List::NoVerdicts)
+            Reading::new(Status::Truncated, ReportSource::NoVerdicts)
         };
     };
     let (steps, failures) = stdout.split_at(totals.get_match().start());
@@ -28,7 +28,7 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
     let failed = totals.get(1).and_then(|count| count.as_str().parse().ok()).unwrap_or(0);
     let status = if messages.len() < failed { Status::Truncated } else { Status::Complete };
 
-    let mut reading = Reading::new(status, List::Derived);
+    let mut reading = Reading::new(status, ReportSource::Derived);
     let line = pattern!(
         r"(?m)^ +(?:(?<method>[A-Z]+) (?<path>/.*) Monkey Test:$|(?:✓|(?<failure>[0-9]+)\)) \w+\()"
     );

@@ -16,13 +16,14 @@ mod rounds;
 mod schemathesis;
 mod swagger_conformance;
 mod swagger_fuzzer;
+pub mod times;
 mod tnt_fuzzer;
 mod wfc;
 
 use wafp_formats::{Metadata, Reader, Status, layout};
 
 use crate::input::{Problems, RunPath};
-pub use reading::{List, Reading};
+pub use reading::{Reading, ReportSource};
 pub use rounds::is_last_round_cut;
 
 /// Reads every round of the fuzzer. The status of the result is the run's.
@@ -79,7 +80,7 @@ fn read_round(
                 }
                 let is_ok = exit_code.is_none_or(|code| metadata.record.is_ok_exit(code));
                 let status = if is_ok { Status::Complete } else { Status::Crashed };
-                Reading::new(status, List::NoVerdicts)
+                Reading::new(status, ReportSource::NoVerdicts)
             });
         }
     };

@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::{Position, Url};
 use wafp_formats::{Case, ErrorKind, Request, Status, Verdict, path_of};
 
-use super::{List, Reading, console};
+use super::{Reading, ReportSource, console};
 use crate::input::json::{self, Str};
 use crate::input::{Problems, RunPath};
 
@@ -68,7 +68,7 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
     let Some(Results { results }) = problems.check(&file, json::parse(&bytes)) else {
         return Reading::unreadable();
     };
-    let mut reading = Reading::new(Status::Complete, List::Derived);
+    let mut reading = Reading::new(Status::Complete, ReportSource::Derived);
     for test in &results {
         reading.add(test.case(), || test.request());
     }
@@ -84,8 +84,8 @@ fn without_results(folder: &RunPath, problems: &mut Problems) -> Reading {
     let has_failed = text.contains(console::TRACEBACK) || !has_begun && text.contains(" ERROR ");
     match (has_failed && !was_interrupted, has_begun) {
         (true, false) => Reading::crashed_at_start(),
-        (true, true) => Reading::new(Status::Crashed, List::NoVerdicts),
-        (false, _) => Reading::new(Status::Truncated, List::NoVerdicts),
+        (true, true) => Reading::new(Status::Crashed, ReportSource::NoVerdicts),
+        (false, _) => Reading::new(Status::Truncated, ReportSource::NoVerdicts),
     }
 }
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use wafp_formats::{Case, ErrorKind, Status, Verdict};
 
 use super::console::{self, pattern};
-use super::{List, Reading};
+use super::{Reading, ReportSource};
 use crate::input::{Problems, RunPath, json};
 
 #[derive(Deserialize)]
@@ -16,7 +16,7 @@ struct Finding {
 
 pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
     let Some(text) = console::read_stdout(folder, problems) else { return Reading::unreadable() };
-    let mut reading = Reading::new(Status::Truncated, List::Own);
+    let mut reading = Reading::new(Status::Truncated, ReportSource::Own);
     let mut findings = read_findings(&folder.join("results"), problems);
 
     // The path of the root is printed as nothing.

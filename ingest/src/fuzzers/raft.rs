@@ -4,11 +4,11 @@
 use heck::ToSnakeCase;
 use serde::Deserialize;
 use serde_json::Value;
-use wafp_formats::{Case, Status, Verdict, layout, path_of};
+use wafp_formats::{Case, Status, Verdict, layout, path_of, unix_seconds};
 
 use super::console::pattern;
-use super::{List, Reading};
-use crate::input::{Problems, Record, RunPath, json, scan_lines};
+use super::{Reading, ReportSource};
+use crate::input::{Problems, RawRecord, RunPath, json, scan_lines};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -20,15 +20,15 @@ struct Line {
 
 pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
     // A tool need not tell its status at all.
-    let mut reading = Reading::new(Status::Complete, List::Own);
-    let parse = |record: Record| match json::parse(record.bytes)? {
+    let mut reading = Reading::new(Status::Complete, ReportSource::Own);
+    let parse = |record: RawRecord| match json::parse(record.bytes)? {
         Line { message: Value::Null, event_type, .. } => {
             Err(format!("the tool's {event_type} message was too large, or not JSON"))
         }
         line => Ok(Some(line)),
     };
     let take = |line: Line| {
-        let time = crate::clock::unix_seconds(line.time);
+        let time = unix_seconds(line.time);
         reading.started.get_or_insert(time);
         if line.event_type == "BugFound" {
             let details = field(&line.message, &["bugDetails"]).unwrap_or(&Value::Null);

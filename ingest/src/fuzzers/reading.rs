@@ -14,10 +14,10 @@ pub struct Reading {
     pub started: Option<f64>,
     /// The moment from which they then count, in Unix seconds if the tool's clock was on UTC.
     pub local_zero: Option<f64>,
-    pub list: List,
+    pub list: ReportSource,
     /// For a tool that names its operations only by their ids in the schema.
     operation_ids: Vec<OperationId>,
-    /// The failures that have a report already, while `list` is [`List::Derived`].
+    /// The failures that have a report already, while `list` is [`ReportSource::Derived`].
     reported: HashSet<Identity>,
     /// How many of the reports each round gave, if there were several rounds.
     reports_per_round: Vec<usize>,
@@ -25,7 +25,7 @@ pub struct Reading {
 
 /// Where the reports come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum List {
+pub enum ReportSource {
     /// The tool has no list, so it is the distinct failures.
     Derived,
     /// The tool's own.
@@ -36,7 +36,7 @@ pub enum List {
     NoVerdicts,
 }
 
-impl List {
+impl ReportSource {
     /// Of two rounds together, no more is known than of the less telling one.
     pub fn joined_with(self, other: Self) -> Self {
         let by_doubt = [Self::NoVerdicts, Self::Lost, Self::Derived];
@@ -53,7 +53,7 @@ struct OperationId {
 type Identity = (Option<Text>, Option<Text>, Failure);
 
 impl Reading {
-    pub fn new(status: Status, list: List) -> Self {
+    pub fn new(status: Status, list: ReportSource) -> Self {
         let (cases, reports, operation_ids, reported) = Default::default();
         Self {
             status,
@@ -71,12 +71,12 @@ impl Reading {
     }
 
     pub fn unreadable() -> Self {
-        Self::new(Status::Unreadable, List::NoVerdicts)
+        Self::new(Status::Unreadable, ReportSource::NoVerdicts)
     }
 
     /// The tool gave up before its first test, so it is known to have found nothing.
     pub fn crashed_at_start() -> Self {
-        Self::new(Status::Crashed, List::Own)
+        Self::new(Status::Crashed, ReportSource::Own)
     }
 
     /// Adds a case of a tool with no list. The first failure of its sort becomes a report, and
@@ -138,7 +138,7 @@ impl Reading {
     pub fn drop_repeated_reports(&mut self) {
         let identity =
             |report: &Report| (report.method.clone(), report.path.clone(), report.result.clone());
-        if self.list == List::Derived {
+        if self.list == ReportSource::Derived {
             let mut seen = HashSet::default();
             self.reports.retain(|report| seen.insert(identity(report)));
         } else if !self.reports_per_round.is_empty() {
@@ -166,10 +166,11 @@ impl Reading {
 
     pub fn failure_count(&self) -> Option<u64> {
         let failures = self.cases.iter().filter_map(Case::failure);
-        (self.list != List::NoVerdicts).then(|| failures.count() as u64)
+        (self.list != ReportSource::NoVerdicts).then(|| failures.count() as u64)
     }
 
     pub fn report_count(&self) -> Option<u64> {
-        matches!(self.list, List::Derived | List::Own).then_some(self.reports.len() as u64)
+        matches!(self.list, ReportSource::Derived | ReportSource::Own)
+            .then_some(self.reports.len() as u64)
     }
 }

@@ -3,14 +3,14 @@
 use jiff::SignedDuration;
 use wafp_formats::{Metadata, Round, Status, layout};
 
-use super::{List, Reading, read_round};
+use super::{Reading, ReportSource, read_round};
 use crate::input::{Problems, RunPath};
 
 /// The times of the result count from the run's start. Its status is that of the rounds that ended
 /// by themselves: it is bad only if none of them went well.
 pub fn read(metadata: &Metadata, run: &RunPath, problems: &mut Problems) -> Reading {
     let rounds = &metadata.record.rounds;
-    let mut whole = Reading::new(Status::Complete, List::Own);
+    let mut whole = Reading::new(Status::Complete, ReportSource::Own);
     whole.requests = Some(0);
     let mut endings = Vec::new();
     for (round, number) in rounds.iter().zip(1..) {
@@ -61,8 +61,8 @@ fn count_from_run_start(reading: &mut Reading, round: &Round, run: &Metadata) {
     let offset = SignedDuration::try_from_secs_f64(round.start).ok();
     let started_at =
         run.started_at.zip(offset).and_then(|(at, offset)| at.checked_add(offset).ok());
-    let alone = Metadata { started_at, duration: Some(round.duration), ..run.clone() };
-    crate::clock::align(&alone, reading, Vec::new(), Vec::new(), None);
+    let start = started_at.map(wafp_formats::unix_seconds).or(reading.started);
+    super::times::count_from(start, Some(round.duration), reading);
 
     let case_times = reading.cases.iter_mut().map(|case| &mut case.time);
     for time in case_times.chain(reading.reports.iter_mut().map(|report| &mut report.time)) {

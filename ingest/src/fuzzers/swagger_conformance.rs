@@ -2,15 +2,15 @@
 
 use wafp_formats::{Case, ErrorKind, Failure, Status, Text, Verdict};
 
-use super::console::{self, Piece, Traceback, number_after, pattern};
-use super::{List, Reading};
+use super::console::{self, Piece, PrintedTraceback, number_after, pattern};
+use super::{Reading, ReportSource};
 use crate::input::{Problems, RunPath};
 
 pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
     let Some(stdout) = console::read_stdout(folder, problems) else { return Reading::unreadable() };
     let delimiter =
         pattern!(r"^Validation failed of operation: .*? method='(\w+)', path='(.*?)', params=");
-    let mut reading = Reading::new(Status::Complete, List::Derived);
+    let mut reading = Reading::new(Status::Complete, ReportSource::Derived);
     // An operation that fails in several ways has those tracebacks before its delimiter.
     let (mut operation, mut verdicts, mut has_example) = (None::<(Text, Text)>, Vec::new(), false);
     for piece in console::pieces(&stdout) {
@@ -55,7 +55,7 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
     reading
 }
 
-fn verdict(traceback: &Traceback, has_example: bool) -> Verdict {
+fn verdict(traceback: &PrintedTraceback, has_example: bool) -> Verdict {
     let exception = traceback.exception;
     if let Some(status) = number_after(exception, "AssertionError: Response code ") {
         Verdict::bad_status(status)
@@ -73,7 +73,7 @@ fn verdict(traceback: &Traceback, has_example: bool) -> Verdict {
 }
 
 /// pyswagger has an `apply_with` for requests' models too, but not in this file.
-fn decodes_response(traceback: &Traceback) -> bool {
+fn decodes_response(traceback: &PrintedTraceback) -> bool {
     traceback
         .frames
         .iter()

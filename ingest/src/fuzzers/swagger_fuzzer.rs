@@ -3,12 +3,12 @@
 use wafp_formats::{Case, ErrorKind, Failure, Request, Status, Verdict, path_of, target_of};
 
 use super::console::{self, number_after, pattern};
-use super::{List, Reading};
+use super::{Reading, ReportSource};
 use crate::input::{Problems, RunPath};
 
 pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
     let Some(stdout) = console::read_stdout(folder, problems) else { return Reading::unreadable() };
-    let mut reading = Reading::new(Status::Complete, List::Derived);
+    let mut reading = Reading::new(Status::Complete, ReportSource::Derived);
     let mut blocks = pattern!("(?m)^Falsifying example:").split(&stdout);
     // These two come with no example. Any other exception there is a crash.
     if let Some(exception) = blocks.next().and_then(first_exception) {

@@ -1,10 +1,12 @@
 //! TnT-Fuzzer prints a row per request: `METHOD | URL |-| STATUS | DESCRIPTION | BODY | CURL`.
 
 use bstr::ByteSlice;
-use wafp_formats::{Case, ErrorKind, Request, Status, Verdict, layout, path_of, target_of, without_colours};
+use wafp_formats::{
+    Case, ErrorKind, Request, Status, Verdict, layout, path_of, target_of, without_colours,
+};
 
-use super::{List, Reading, console, http};
-use crate::input::{Problems, Record, RunPath, scan_lines};
+use super::{Reading, ReportSource, console, http};
+use crate::input::{Problems, RawRecord, RunPath, scan_lines};
 
 enum Line {
     Fetching,
@@ -19,7 +21,7 @@ enum Line {
 }
 
 pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
-    let mut reading = Reading::new(Status::Truncated, List::Derived);
+    let mut reading = Reading::new(Status::Truncated, ReportSource::Derived);
     let take = |line| match line {
         Line::Fetching => reading.status = Status::Complete,
         Line::Row { case, curl, is_whole } => {
@@ -42,7 +44,7 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
     reading
 }
 
-fn parse_line(line: Record) -> Option<Line> {
+fn parse_line(line: RawRecord) -> Option<Line> {
     let text = line.bytes.to_str_lossy();
     let Some((request, response)) = text.split_once(" |-| ") else {
         let starts = |start| text.starts_with(start);

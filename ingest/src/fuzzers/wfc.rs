@@ -6,7 +6,7 @@ use serde::Deserialize;
 use wafp_formats::{Case, Failure, Report, Status, Text, Verdict};
 
 use super::console::{self, number_after};
-use super::{List, Reading};
+use super::{Reading, ReportSource};
 use crate::input::json::{self, Str};
 use crate::input::{Problems, RunPath};
 
@@ -76,7 +76,7 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
             Some(stdout) if stdout.contains("[ERROR]") => Status::Crashed,
             Some(_) => Status::Truncated,
         };
-        Reading::new(status, List::NoVerdicts)
+        Reading::new(status, ReportSource::NoVerdicts)
     })
 }
 
@@ -98,7 +98,7 @@ pub fn read_if_present(folder: &RunPath, problems: &mut Problems) -> Option<Read
             problems.add(&file, cause);
             let is_whole = json::parse::<serde::de::IgnoredAny>(&bytes).is_ok();
             let status = if is_whole { Status::Unreadable } else { Status::Truncated };
-            Some(Reading::new(status, List::NoVerdicts))
+            Some(Reading::new(status, ReportSource::NoVerdicts))
         }
     }
 }
@@ -108,7 +108,7 @@ fn reading(report: WfcReport) -> Reading {
     // A tool that could not load the schema can still write a report that looks clean.
     let status =
         if rest.evaluated_http_calls == Some(0) { Status::Crashed } else { Status::Complete };
-    let mut reading = Reading::new(status, List::Own);
+    let mut reading = Reading::new(status, ReportSource::Own);
     reading.requests = rest.evaluated_http_calls;
     reading.duration = report.execution_time_in_seconds.filter(|seconds| *seconds > 0.0);
     let (mut faults, mut verdicts) = (HashSet::new(), HashSet::new());

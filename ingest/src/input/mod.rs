@@ -7,7 +7,7 @@ mod records;
 
 pub use path::RunPath;
 pub use problems::Problems;
-pub use records::{Record, scan_in_order, scan_lines, scan_records};
+pub use records::{RawRecord, scan_in_order, scan_lines, scan_records};
 
 /// The largest record: a line of a log, or a file that is read whole.
 const MAX_RECORD_BYTES: usize = 128 << 20;

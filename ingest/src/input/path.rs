@@ -37,7 +37,10 @@ impl<'a> RunPath<'a> {
     fn note_refusal(&self, error: &io::Error) {
         if !is_absence(error) {
             let mut first = self.refusal.lock().expect("no holder panics");
-            *first = first.take().into_iter().chain([(self.to_string(), error.to_string())]).min();
+            let refusal = (self.to_string(), error.to_string());
+            if first.as_ref().is_none_or(|first| refusal < *first) {
+                *first = Some(refusal);
+            }
         }
     }
 

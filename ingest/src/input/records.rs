@@ -24,7 +24,7 @@ thread_local! {
 
 /// What lies between two separators.
 #[derive(Clone, Copy)]
-pub struct Record<'a> {
+pub struct RawRecord<'a> {
     pub bytes: &'a [u8],
     /// False if the file ends without a separator after it.
     pub terminated: bool,
@@ -34,12 +34,12 @@ pub struct Record<'a> {
 pub fn scan_lines<T: Send>(
     file: &RunPath,
     problems: &mut Problems,
-    parse: impl Fn(Record) -> Result<Option<T>, String> + Sync,
+    parse: impl Fn(RawRecord) -> Result<Option<T>, String> + Sync,
     take: impl FnMut(T),
 ) -> bool {
-    let parse_line = |line: Record| match line.bytes.trim_ascii_end() {
+    let parse_line = |line: RawRecord| match line.bytes.trim_ascii_end() {
         [] => Ok(None),
-        bytes => parse(Record { bytes, ..line }),
+        bytes => parse(RawRecord { bytes, ..line }),
     };
     scan_records(file, b"\n", problems, parse_line, take)
 }
@@ -50,7 +50,7 @@ pub fn scan_records<T: Send>(
     file: &RunPath,
     separator: &[u8],
     problems: &mut Problems,
-    parse: impl Fn(Record) -> Result<Option<T>, String> + Sync,
+    parse: impl Fn(RawRecord) -> Result<Option<T>, String> + Sync,
     mut take: impl FnMut(T),
 ) -> bool {
     let (mut line, mut has_records, mut has_oversized) = (1, false, false);
@@ -89,14 +89,14 @@ struct ParsedBlock<T> {
 fn parse_block<T>(
     mut rest: &[u8],
     separator: &[u8],
-    parse: impl Fn(Record) -> Result<Option<T>, String>,
+    parse: impl Fn(RawRecord) -> Result<Option<T>, String>,
 ) -> ParsedBlock<T> {
     let finder = Finder::new(separator);
     let mut block = ParsedBlock { items: Vec::new(), faults: Vec::new(), lines: 0 };
     while !rest.is_empty() {
         let length = finder.find(rest);
         let bytes = &rest[..length.unwrap_or(rest.len())];
-        match parse(Record { bytes, terminated: length.is_some() }) {
+        match parse(RawRecord { bytes, terminated: length.is_some() }) {
             Ok(item) => block.items.extend(item),
             Err(cause) => block.faults.push((block.lines, cause)),
         }
@@ -130,13 +130,13 @@ enum Batch<'a> {
 }
 
 /// The part of a file that is still to be read.
-struct Unread<'a> {
+struct Remainder<'a> {
     file: OpenFile<'a>,
     left: u64,
     batch_bytes: usize,
 }
 
-impl Unread<'_> {
+impl Remainder<'_> {
     /// Reads a batch into `buffer` after its first `kept` bytes, and returns how much it holds.
     fn fill(&mut self, buffer: &mut Vec<u8>, kept: usize) -> io::Result<usize> {
         let fresh = self.left.min(self.batch_bytes as u64) as usize;
@@ -153,7 +153,7 @@ fn for_each_batch(
     batch_bytes: usize,
     mut visit: impl FnMut(Batch),
 ) -> io::Result<()> {
-    let mut unread = path.open().map(|(file, left)| Unread { file, left, batch_bytes })?;
+    let mut unread = path.open().map(|(file, left)| Remainder { file, left, batch_bytes })?;
     let [mut buffer, mut next] = BUFFERS.take();
     let (mut kept, mut filled, mut skipping) = (0_usize, unread.fill(&mut buffer, 0)?, false);
     while filled > kept {
@@ -221,11 +221,13 @@ fn count_lines(bytes: &[u8]) -> usize {
 mod tests {
     use std::io::{Seek, SeekFrom, Write};
 
+    use proptest::prelude::*;
+
     use super::*;
 
     fn lengths(folder: &tempfile::TempDir, separator: &[u8]) -> (Vec<usize>, Vec<String>) {
         let (mut problems, mut lengths) = (Problems::default(), Vec::new());
-        let parse = |record: Record| match record.bytes {
+        let parse = |record: RawRecord| match record.bytes {
             b"bad" => Err("damaged".into()),
             bytes => Ok(Some(bytes.len())),
         };
@@ -235,18 +237,23 @@ mod tests {
         (lengths, problems.into_sentences())
     }
 
-    #[test]
-    fn records_of_any_length_arrive_whole_and_in_order() {
-        let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
-        let wanted: Vec<_> = (0..60)
-            .map(|n| 4 + random.usize(..if n == 30 { 9 << 20 } else { 300 << 10 }))
-            .collect();
-        let records: Vec<_> = wanted.iter().map(|length| "x".repeat(*length)).collect();
-        for separator in ["\n", "\nnext: "] {
-            let text = [records.join(separator), "bad".into()].join(separator);
-            std::fs::write(folder.path().join("log"), text).unwrap();
-            let problems = vec!["log, line 61: damaged".to_owned()];
-            assert_eq!(lengths(&folder, separator.as_bytes()), (wanted.clone(), problems));
+    proptest! {
+        #![proptest_config(crate::seeded(3))]
+
+        #[test]
+        fn records_of_any_length_arrive_whole_and_in_order(
+            mut wanted in prop::collection::vec(4..300_usize << 10, 60),
+            longer_than_a_batch in BATCH_BYTES..5 * BATCH_BYTES,
+        ) {
+            wanted[30] = longer_than_a_batch;
+            let folder = tempfile::tempdir().unwrap();
+            let records: Vec<_> = wanted.iter().map(|length| "x".repeat(*length)).collect();
+            for separator in ["\n", "\nnext: "] {
+                let text = [records.join(separator), "bad".into()].join(separator);
+                std::fs::write(folder.path().join("log"), text).unwrap();
+                let problems = vec!["log, line 61: damaged".to_owned()];
+                prop_assert_eq!(lengths(&folder, separator.as_bytes()), (wanted.clone(), problems));
+            }
         }
     }
 

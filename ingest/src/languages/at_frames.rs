@@ -3,7 +3,7 @@
 use wafp_formats::Frame;
 
 use super::Language;
-use super::stacks::{Order, Parsed, Stacks};
+use super::stacks::{Order, Parsed, TraceCache};
 use super::trace::{Above, Link};
 
 /// The last is a tab as rsyslog writes it. Such a frame is not read, but it is noticed.
@@ -48,7 +48,7 @@ fn bare(line: &str) -> &str {
     line.trim().trim_end_matches(" {").trim_end_matches(',')
 }
 
-pub fn stack(language: &Language, frames: &str, parse: Parser, stacks: &mut Stacks) -> Parsed {
+pub fn stack(language: &Language, frames: &str, parse: Parser, stacks: &mut TraceCache) -> Parsed {
     stacks.get(language, frames, Order::InnermostFirst, |text| {
         text.lines().map(bare).filter_map(|line| Some((parse(line)?, [line, ""]))).collect()
     })

@@ -4,7 +4,7 @@ use wafp_formats::Frame;
 
 use super::Language;
 use super::at_frames::{self, Title};
-use super::trace::{Link, Logged, Opening, Part, Taken, Trace, exception};
+use super::trace::{Link, LoggedTrace, Opening, Taken, Trace, TracePart, exception};
 
 pub const LANGUAGE: Language = Language {
     name: "dotnet",
@@ -24,14 +24,17 @@ impl Trace for Dotnet {
         (at_frames::continues(line) || line.trim_ascii_start().starts_with(b"--- End of ")).into()
     }
 
-    fn read(&self, Logged { above, body, stacks }: Logged) -> Result<Part, &'static str> {
+    fn read(
+        &self,
+        LoggedTrace { above, body, stacks, .. }: LoggedTrace,
+    ) -> Result<TracePart, &'static str> {
         let is_outermost =
             |line: &str| !line.trim_start().starts_with(INNER) && Title::of(line).kind.is_some();
         let mut frames = body.split(END_OF_INNER);
         let mut next_stack =
             || at_frames::stack(&LANGUAGE, frames.next().unwrap_or_default(), frame, stacks);
         let Some((text, height)) = above.title(is_outermost) else {
-            return Ok(Part { link: Link::Rest, ..Part::of(None, "", next_stack()) });
+            return Ok(TracePart { link: Link::Rest, ..TracePart::of(None, "", next_stack()) });
         };
         let mut titles = Vec::from_iter(text.split(INNER).map(Title::of));
         // A cause that was never thrown has no stack.
@@ -40,7 +43,7 @@ impl Trace for Dotnet {
         // An `AggregateException` lists its further members after its own frames.
         let is_member = text.contains("(Inner Exception #");
         let link = if is_member { Link::Aside } else { Link::None };
-        Ok(Part { exceptions: chain.collect(), link, height, ..Part::default() })
+        Ok(TracePart { exceptions: chain.collect(), link, height, ..TracePart::default() })
     }
 }
 

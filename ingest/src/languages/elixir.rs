@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use wafp_formats::Frame;
 
 use super::stacks::Order;
-use super::trace::{Link, Logged, Opening, Part, Taken, Trace};
+use super::trace::{Link, LoggedTrace, Opening, Taken, Trace, TracePart};
 use super::{Language, frame_at, number_at_end};
 
 pub const LANGUAGE: Language = Language {
@@ -31,16 +31,19 @@ impl Trace for Elixir {
         (line.starts_with_str(INDENT) && !line.contains_str(TITLE)).into()
     }
 
-    fn read(&self, Logged { above, body, stacks }: Logged) -> Result<Part, &'static str> {
+    fn read(
+        &self,
+        LoggedTrace { above, body, stacks, .. }: LoggedTrace,
+    ) -> Result<TracePart, &'static str> {
         let stack = stacks.get(&LANGUAGE, body, Order::InnermostFirst, |text| {
             text.lines().map(str::trim).filter_map(|it| Some((frame(it)?, [it, ""]))).collect()
         });
         let Some((text, height)) = above.title(|line| line.contains(TITLE)) else {
-            return Ok(Part { link: Link::Rest, ..Part::of(None, "", stack) });
+            return Ok(TracePart { link: Link::Rest, ..TracePart::of(None, "", stack) });
         };
         let title = text.split_once(TITLE).and_then(|(_, title)| title.split_once(')'));
         let (kind, message) = title.ok_or("an Elixir trace has no type")?;
-        Ok(Part { height, ..Part::of(Some(kind), message.trim_start(), stack) })
+        Ok(TracePart { height, ..TracePart::of(Some(kind), message.trim_start(), stack) })
     }
 }
 

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use wafp_formats::{Escape, Frame};
 
 use super::stacks::{Frames, Order};
-use super::trace::{Logged, Opening, Part, Taken, Trace};
+use super::trace::{LoggedTrace, Opening, Taken, Trace, TracePart};
 use super::{Language, frame_at, number_at_end};
 
 pub const LANGUAGE: Language = Language {
@@ -70,11 +70,14 @@ impl Trace for Style {
         })
     }
 
-    fn read(&self, Logged { above, body, stacks }: Logged) -> Result<Part, &'static str> {
+    fn read(
+        &self,
+        LoggedTrace { above, body, stacks, is_foreign }: LoggedTrace,
+    ) -> Result<TracePart, &'static str> {
         let (header, rest) = body.split_once('\n').unwrap_or_default();
         let order = Order::InnermostFirst;
         let stack = match self {
-            Self::Bystander => return Ok(Part::aside()),
+            Self::Bystander => return Ok(TracePart::aside()),
             Self::Runtime => {
                 stacks.get(&LANGUAGE, &without_arguments(rest), order, |it| below_panic(pairs(it)))
             }
@@ -88,11 +91,14 @@ impl Trace for Style {
             lines.enumerate().filter(|(_, line)| !line.trim().is_empty())
         };
         // A service's own middleware words the title as it likes. Without a panic, it is only a dump.
-        let nearest = || lines().next().filter(|_| body.contains(PANIC_FILE));
+        // Gin prints the bare value, so a line with a level or a status is not that.
+        let may_be_title = |line: &str| !(matches!(self, Self::Gin) && is_foreign(line));
+        let nearest =
+            || lines().find(|(_, line)| may_be_title(line)).filter(|_| body.contains(PANIC_FILE));
         let title = lines().find(|(_, line)| message(line).is_some()).or_else(nearest);
-        let Some((height, line)) = title else { return Ok(Part::aside()) };
-        let part = Part::of(None, message(&line).unwrap_or(&line), stack);
-        Ok(Part { height, escape: Some(Escape::Crash), stands_alone: true, ..part })
+        let Some((height, line)) = title else { return Ok(TracePart::aside()) };
+        let part = TracePart::of(None, message(&line).unwrap_or(&line), stack);
+        Ok(TracePart { height, escape: Some(Escape::Crash), stands_alone: true, ..part })
     }
 }
 

@@ -3,7 +3,7 @@
 use wafp_formats::{Escape, Frame};
 
 use super::at_frames::{self, Title, title_above};
-use super::trace::{Link, Logged, Opening, Part, Taken, Trace};
+use super::trace::{Link, LoggedTrace, Opening, Taken, Trace, TracePart};
 use super::{Language, frame_at, number_at_end};
 
 pub const LANGUAGE: Language = Language {
@@ -24,17 +24,25 @@ impl Trace for Java {
         at_frames::continues(line).into()
     }
 
-    fn read(&self, Logged { above, body, stacks }: Logged) -> Result<Part, &'static str> {
+    fn read(
+        &self,
+        LoggedTrace { above, body, stacks, .. }: LoggedTrace,
+    ) -> Result<TracePart, &'static str> {
         let stack = at_frames::stack(&LANGUAGE, body, frame, stacks);
         if above.lines().next().is_some_and(|line| REACTOR_HEADINGS.contains(&line.trim())) {
-            return Ok(Part { link: Link::Whole, ..Part::of(None, "", stack) });
+            return Ok(TracePart { link: Link::Whole, ..TracePart::of(None, "", stack) });
         }
         let Some((text, height)) = title_above(above) else {
-            return Ok(Part { link: Link::Rest, ..Part::of(None, "", stack) });
+            return Ok(TracePart { link: Link::Rest, ..TracePart::of(None, "", stack) });
         };
         let title = Title::of(&text);
         let escape = text.starts_with("Exception in thread ").then_some(Escape::Crash);
-        Ok(Part { link: title.link, height, escape, ..Part::of(title.kind, title.message, stack) })
+        Ok(TracePart {
+            link: title.link,
+            height,
+            escape,
+            ..TracePart::of(title.kind, title.message, stack)
+        })
     }
 }
 

@@ -17,8 +17,8 @@ mod trace;
 
 use wafp_formats::Frame;
 
-pub use stacks::{Stacks, source_line};
-pub use trace::{Above, Link, Logged, Margin, Opening, Part, Raised, Taken, Trace};
+pub use stacks::{TraceCache, source_line};
+pub use trace::{Above, Link, LoggedTrace, Margin, Opening, Raised, Taken, Trace, TracePart};
 
 /// Of two that can read a line, the earlier does.
 pub const LANGUAGES: [Language; 9] = [

@@ -3,8 +3,8 @@
 use wafp_formats::{Escape, Frame, Level};
 
 use super::at_frames::{self, Title, title_above};
-use super::stacks::Stacks;
-use super::trace::{Link, Logged, Opening, Part, Raised, Taken, Trace, exception};
+use super::stacks::TraceCache;
+use super::trace::{Link, LoggedTrace, Opening, Raised, Taken, Trace, TracePart, exception};
 use super::{Language, frame_at, number_at_end};
 
 pub const LANGUAGE: Language = Language {
@@ -36,11 +36,14 @@ impl Trace for Node {
         is_frame.into()
     }
 
-    fn read(&self, Logged { above, body, stacks }: Logged) -> Result<Part, &'static str> {
+    fn read(
+        &self,
+        LoggedTrace { above, body, stacks, .. }: LoggedTrace,
+    ) -> Result<TracePart, &'static str> {
         let (frames, properties) = body.split_once(" {\n").unwrap_or((body, ""));
         let stack = at_frames::stack(&LANGUAGE, frames, frame, stacks);
         let Some((text, height)) = title_above(above) else {
-            return Ok(Part { link: Link::Rest, ..Part::of(None, "", stack) });
+            return Ok(TracePart { link: Link::Rest, ..TracePart::of(None, "", stack) });
         };
         let title = Title::of(&text);
         let mut exceptions = causes(properties, stacks);
@@ -55,7 +58,7 @@ impl Trace for Node {
             let status = line.strip_prefix("  status: ").or(line.strip_prefix("  statusCode: "))?;
             status.trim_end_matches(',').parse().ok()
         });
-        Ok(Part {
+        Ok(TracePart {
             exceptions,
             link: title.link,
             height,
@@ -63,13 +66,13 @@ impl Trace for Node {
             escape: is_crash.then_some(Escape::Crash),
             level: is_notice.then_some(Level::Warning),
             status,
-            ..Part::default()
+            ..TracePart::default()
         })
     }
 }
 
 /// The deepest first.
-fn causes(properties: &str, stacks: &mut Stacks) -> Vec<Raised> {
+fn causes(properties: &str, stacks: &mut TraceCache) -> Vec<Raised> {
     let length_of_lines = |text: &str, are_frames: bool| -> usize {
         let fits = |line: &&str| at_frames::continues(line.as_bytes()) == are_frames;
         text.split_inclusive('\n').take_while(fits).map(str::len).sum()

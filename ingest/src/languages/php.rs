@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use wafp_formats::Frame;
 
-use super::stacks::{Frames, Order, Stacks};
-use super::trace::{Link, Logged, Opening, Part, Taken, Trace};
+use super::stacks::{Frames, Order, TraceCache};
+use super::trace::{Link, LoggedTrace, Opening, Taken, Trace, TracePart};
 use super::{Language, frame_at};
 
 pub const LANGUAGE: Language = Language {
@@ -52,13 +52,16 @@ impl Trace for Php {
         (is_call && matches!(self, Self::Calls)).into()
     }
 
-    fn read(&self, Logged { above, body, stacks }: Logged) -> Result<Part, &'static str> {
+    fn read(
+        &self,
+        LoggedTrace { above, body, stacks, .. }: LoggedTrace,
+    ) -> Result<TracePart, &'static str> {
         if let Self::OneLine = self {
             let chain =
                 TITLES[0].captures_iter(body).flat_map(|it| part(&it, "", stacks).exceptions);
             let mut exceptions = Vec::from_iter(chain);
             exceptions.reverse();
-            return Ok(Part { exceptions, ..Part::default() });
+            return Ok(TracePart { exceptions, ..TracePart::default() });
         }
         let is_title = |line: &str| {
             line.contains(MONOLOG) || line.starts_with("Type: ") || TITLES[1].is_match(line)
@@ -73,16 +76,20 @@ impl Trace for Php {
             start if start.starts_with("[previous exception]") => Link::Cause,
             _ => Link::None,
         };
-        Ok(Part { link, height, ..part(&found.ok_or("a PHP trace has no title")?, body, stacks) })
+        Ok(TracePart {
+            link,
+            height,
+            ..part(&found.ok_or("a PHP trace has no title")?, body, stacks)
+        })
     }
 }
 
-fn part(title: &regex::Captures, calls: &str, stacks: &mut Stacks) -> Part {
+fn part(title: &regex::Captures, calls: &str, stacks: &mut TraceCache) -> TracePart {
     let (_, [kind, message, file, line]) = title.extract();
     // Monolog escapes its text as JSON, but for the line ends.
     let text = format!("{file}({line})\n{}", without_arguments(calls)).replace("\\\\", "\\");
     let stack = stacks.get(&LANGUAGE, &text, Order::InnermostFirst, frames);
-    Part::of(Some(&kind.replace("\\\\", "\\")), message, stack)
+    TracePart::of(Some(&kind.replace("\\\\", "\\")), message, stack)
 }
 
 /// Arguments differ each time, and may be credentials.

@@ -9,8 +9,8 @@ use bstr::ByteSlice;
 use regex::Regex;
 use wafp_formats::{Escape, Frame};
 
-use super::stacks::{Order, Stacks};
-use super::trace::{Above, Link, Logged, Opening, Part, Taken, Trace};
+use super::stacks::{Order, TraceCache};
+use super::trace::{Above, Link, LoggedTrace, Opening, Taken, Trace, TracePart};
 use super::{Language, frame_at, number_at_end};
 
 pub const LANGUAGE: Language = Language {
@@ -48,7 +48,10 @@ impl Trace for Ruby {
         (has_function || is_gap || frame(frame_text(&line.to_str_lossy())).is_some()).into()
     }
 
-    fn read(&self, Logged { above, body, stacks }: Logged) -> Result<Part, &'static str> {
+    fn read(
+        &self,
+        LoggedTrace { above, body, stacks, .. }: LoggedTrace,
+    ) -> Result<TracePart, &'static str> {
         let (first, rest) = body.split_once('\n').unwrap_or_default();
         if let Some((_, [frame, message, kind])) =
             FIRST_FRAME.captures(first).map(|it| it.extract())
@@ -59,10 +62,10 @@ impl Trace for Ruby {
             let ends_thread =
                 above.lines().next().is_some_and(|it| it.contains("terminated with exception"));
             let escape = ends_thread.then_some(Escape::Crash);
-            return Ok(Part { link, escape, stands_alone: true, ..part });
+            return Ok(TracePart { link, escape, stands_alone: true, ..part });
         }
         let Some((text, height)) = title_above(above) else {
-            return Ok(Part { link: Link::Rest, ..part(None, "", body, stacks) });
+            return Ok(TracePart { link: Link::Rest, ..part(None, "", body, stacks) });
         };
         let found = TITLE.captures(&text).ok_or("a Ruby trace has no title")?;
         let (whole, [kind, separator]) = found.extract();
@@ -73,7 +76,7 @@ impl Trace for Ruby {
             _ => after,
         };
         let link = if before.to_lowercase().contains("cause") { Link::Cause } else { Link::None };
-        Ok(Part { link, height, ..part(Some(kind), message, body, stacks) })
+        Ok(TracePart { link, height, ..part(Some(kind), message, body, stacks) })
     }
 }
 
@@ -87,12 +90,12 @@ fn is_listed_cause(line: &str) -> bool {
     line.ends_with(')') && TITLE.captures(line).is_some_and(|title| &title[2] == " (")
 }
 
-fn part(kind: Option<&str>, message: &str, frames: &str, stacks: &mut Stacks) -> Part {
+fn part(kind: Option<&str>, message: &str, frames: &str, stacks: &mut TraceCache) -> TracePart {
     let text = Vec::from_iter(frames.lines().map(frame_text)).join("\n");
     let stack = stacks.get(&LANGUAGE, &text, Order::InnermostFirst, |text| {
         text.lines().filter_map(|line| Some((frame(line)?, [line, ""]))).collect()
     });
-    Part::of(kind, message, stack)
+    TracePart::of(kind, message, stack)
 }
 
 /// The end of `line` that may be a frame. Rails starts a gem's with `rack (2.2.3) `.

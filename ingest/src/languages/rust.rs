@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use wafp_formats::{Escape, Frame};
 
 use super::stacks::{Frames, Order};
-use super::trace::{Logged, MAX_MESSAGE_LINES, Opening, Part, Taken, Trace};
+use super::trace::{LoggedTrace, MAX_MESSAGE_LINES, Opening, Taken, Trace, TracePart};
 use super::{Language, frame_at, number_at_end};
 
 pub const LANGUAGE: Language =
@@ -47,6 +47,7 @@ impl Trace for Panic {
             {
                 Self::Quoted { lines: lines + 1 }
             }
+            Self::FirstLine if line == BACKTRACE.as_bytes() => Self::Backtrace,
             Self::Quoted { .. } | Self::FirstLine => Self::AfterMessage,
             Self::AfterMessage if line == BACKTRACE.as_bytes() => Self::Backtrace,
             Self::Backtrace if line.starts_with(b" ") => Self::Backtrace,
@@ -57,7 +58,14 @@ impl Trace for Panic {
         Taken::Yes
     }
 
-    fn read(&self, Logged { body, stacks, .. }: Logged) -> Result<Part, &'static str> {
+    fn awaits_message(&self) -> bool {
+        matches!(self, Self::FirstLine)
+    }
+
+    fn read(
+        &self,
+        LoggedTrace { body, stacks, .. }: LoggedTrace,
+    ) -> Result<TracePart, &'static str> {
         let (head, backtrace) = body.split_once(BACKTRACE).unwrap_or((body, ""));
         let head = head.split_once(MARK).map_or(head, |(_, rest)| rest);
         let parts = match head.strip_prefix('\'') {
@@ -67,8 +75,8 @@ impl Trace for Panic {
         let (place, message) = parts.ok_or("a panic breaks off before its place")?;
         let text = [place.trim_end(), backtrace].concat();
         let stack = stacks.get(&LANGUAGE, &text, Order::InnermostFirst, frames);
-        let part = Part::of(Some("panic"), message, stack);
-        Ok(Part { escape: Some(Escape::Crash), stands_alone: true, ..part })
+        let part = TracePart::of(Some("panic"), message, stack);
+        Ok(TracePart { escape: Some(Escape::Crash), stands_alone: true, ..part })
     }
 }
 

@@ -35,14 +35,14 @@ pub enum Order {
 }
 
 #[derive(Default)]
-pub struct Stacks {
+pub struct TraceCache {
     parsed: HashMap<Box<str>, Parsed>,
     joined: HashMap<(Traceback, Traceback), Traceback>,
     texts: HashSet<Text>,
     bytes: usize,
 }
 
-impl Stacks {
+impl TraceCache {
     pub fn get<'a>(
         &mut self,
         language: &Language,
@@ -60,7 +60,8 @@ impl Stacks {
         let (mut left, mut counts) = (frames.len(), HashMap::default());
         frames.retain(|(_, lines)| {
             let count = counts.entry(*lines).or_insert(0);
-            (*count, left) = (*count + 1, left - 1);
+            *count += 1;
+            left -= 1;
             *count <= MAX_REPEATS || left < INNERMOST
         });
         let (frames, mut lines): (Vec<_>, Vec<_>) = frames.into_iter().unzip();

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bstr::ByteSlice;
 use wafp_formats::{Escape, Exception, Level, Text, Traceback};
 
-use super::stacks::{Parsed, Stacks};
+use super::stacks::{Parsed, TraceCache};
 
 const MAX_MESSAGE_BYTES: usize = 2 << 10;
 /// How far above its frames a title may be.
@@ -28,7 +28,12 @@ pub trait Trace {
     /// Is given each line after the one that opened it, without the margin.
     fn takes(&mut self, line: &[u8]) -> Taken;
 
-    fn read(&self, logged: Logged) -> Result<Part, &'static str>;
+    /// Whether its next line is a message, so that it cannot tell a foreign line from its own.
+    fn awaits_message(&self) -> bool {
+        false
+    }
+
+    fn read(&self, logged: LoggedTrace) -> Result<TracePart, &'static str>;
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,11 +53,13 @@ impl From<bool> for Taken {
     }
 }
 
-pub struct Logged<'a> {
+pub struct LoggedTrace<'a> {
     pub above: Above<'a>,
     /// The line that opened the trace and those that it took, without the margin.
     pub body: &'a str,
-    pub stacks: &'a mut Stacks,
+    pub stacks: &'a mut TraceCache,
+    /// Whether a line is plainly another request's or stream's, and so no title.
+    pub is_foreign: &'a dyn Fn(&str) -> bool,
 }
 
 /// What a process manager or a logger puts before each line of a trace, such as a time and a name,
@@ -128,7 +135,7 @@ pub type Raised = (Exception, Traceback);
 
 /// One run of frames with its title. An error is one part, or a chain of them.
 #[derive(Default)]
-pub struct Part {
+pub struct TracePart {
     /// The cause first.
     pub exceptions: Vec<Raised>,
     pub link: Link,
@@ -163,7 +170,7 @@ pub enum Link {
     Aside,
 }
 
-impl Part {
+impl TracePart {
     pub fn aside() -> Self {
         Self { link: Link::Aside, ..Self::default() }
     }

@@ -2,9 +2,7 @@
 //! names a container's standard error `web_1:stderr`.
 
 use bstr::ByteSlice;
-use wafp_formats::{Text, parse_timestamp};
-
-use crate::clock::unix_seconds;
+use wafp_formats::{Text, parse_timestamp, unix_seconds};
 
 /// Past this, further containers or followed files share one source.
 pub const MAX_SOURCES: usize = 256;

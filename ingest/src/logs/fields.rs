@@ -6,9 +6,9 @@ use regex::Regex;
 use wafp_formats::{Frame, Level};
 
 use super::location::location_in;
-use super::record::Record;
-use super::requests::{Endpoint, Named, request_in_words};
-use crate::input::json::{self, Entries, Part, Str};
+use super::record::LogRecord;
+use super::requests::{Endpoint, NamedRequest, request_in_words};
+use crate::input::json::{self, Entries, Str, Unparsed};
 use crate::languages::{self, frame_at};
 use crate::level::level_named;
 
@@ -29,7 +29,7 @@ const TARGETS: &[&str] = &["originalUrl", "path", "url", "uri", "http.url", "req
 const STATUSES: &[&str] = &["status", "statusCode", "status_code", "http.status_code"];
 
 /// The fields of a record, and then those of the objects in it.
-pub struct Fields<'a>(Vec<(Str<'a>, Part<'a>)>);
+pub struct Fields<'a>(Vec<(Str<'a>, Unparsed<'a>)>);
 
 impl<'a> Fields<'a> {
     pub fn parse(line: &'a str) -> Option<Self> {
@@ -46,10 +46,10 @@ impl<'a> Fields<'a> {
     }
 
     fn of_json(object: &'a [u8]) -> Option<Self> {
-        let (mut fields, mut start) = (json::parse::<Entries<Part>>(object).ok()?.0, 0);
+        let (mut fields, mut start) = (json::parse::<Entries<Unparsed>>(object).ok()?.0, 0);
         for _ in 1..MAX_DEPTH {
             let objects = fields[start..].iter().filter(|(_, value)| value.0.starts_with(b"{"));
-            let inner = objects.filter_map(|(_, value)| value.parse::<Entries<Part>>());
+            let inner = objects.filter_map(|(_, value)| value.parse::<Entries<Unparsed>>());
             let inner: Vec<_> = inner.flat_map(|entries| entries.0).collect();
             start = fields.len();
             fields.extend(inner);
@@ -63,12 +63,12 @@ impl<'a> Fields<'a> {
                 .expect("a valid pattern")
         });
         let pairs = PAIR.captures_iter(line).map(|pair| pair.extract().1);
-        let fields = pairs.map(|[name, value]| (Str(name.into()), Part(value.as_bytes())));
+        let fields = pairs.map(|[name, value]| (Str(name.into()), Unparsed(value.as_bytes())));
         Some(Self(fields.collect())).filter(|fields| fields.level().is_some())
     }
 
     /// The values of the fields that have one of `names`, the outermost first.
-    pub fn values(&self, names: &[&str]) -> impl Iterator<Item = Part<'a>> {
+    pub fn values(&self, names: &[&str]) -> impl Iterator<Item = Unparsed<'a>> {
         let is_wanted = |name: &str| names.iter().any(|wanted| wanted.eq_ignore_ascii_case(name));
         self.0.iter().filter(move |(name, _)| is_wanted(name)).map(|(_, value)| *value)
     }
@@ -77,13 +77,13 @@ impl<'a> Fields<'a> {
         self.values(names).filter_map(scalar).find(|text| !text.is_empty())
     }
 
-    pub fn record(&self) -> Record {
+    pub fn record(&self) -> LogRecord {
         let error = self.text(ERRORS);
         let texts = Vec::from_iter([self.text(MESSAGES), error.clone()].into_iter().flatten());
         let lines = texts.iter().filter_map(|text| text.lines().next());
-        let Named { endpoint, status } = self.request().unwrap_or_default();
+        let NamedRequest { endpoint, status } = self.request().unwrap_or_default();
         let answers = endpoint.is_some() && status.is_some();
-        Record {
+        LogRecord {
             level: self.level(),
             logger: self.text(LOGGERS).map(|name| name.text()),
             // A middleware writes the records of all answers from one line.
@@ -96,12 +96,12 @@ impl<'a> Fields<'a> {
     }
 
     /// The request that the fields or the message name.
-    fn request(&self) -> Option<Named> {
+    fn request(&self) -> Option<NamedRequest> {
         let mut targets = self.values(TARGETS).filter_map(scalar);
         match self.text(METHODS).zip(targets.find(|target| target.starts_with('/'))) {
             Some((method, target)) => {
                 let endpoint = Some(Endpoint::new(Some(&method), &target));
-                Some(Named { endpoint, status: self.status() })
+                Some(NamedRequest { endpoint, status: self.status() })
             }
             None => request_in(self.text(MESSAGES)?.lines().next()?.trim_start_matches('{')),
         }
@@ -141,7 +141,7 @@ impl<'a> Fields<'a> {
 }
 
 /// The request that a line names, in its fields or in its words.
-pub fn request_in(line: &str) -> Option<Named> {
+pub fn request_in(line: &str) -> Option<NamedRequest> {
     match Fields::parse(line) {
         Some(fields) => fields.request(),
         None => request_in_words(line),
@@ -154,7 +154,7 @@ fn has_level_pair(text: &str) -> bool {
 }
 
 /// The text of a string, a number or a bare word.
-fn scalar(value: Part) -> Option<Str> {
+fn scalar(value: Unparsed) -> Option<Str> {
     match value.0 {
         [b'"', ..] => value.parse(),
         [b'{' | b'[', ..] | b"null" => None,

@@ -2,20 +2,20 @@
 
 use wafp_formats::{Exception, LoggedError, Stack};
 
-use super::unread::Unread;
-use crate::languages::{Link, Raised, Stacks};
+use super::unread::UnreadFrames;
+use crate::languages::{Link, Raised, TraceCache};
 
 const MAX_CHAIN: usize = 64;
 /// The frames that a foreign line has cut off are not added to a longer stack than this.
 const MAX_MENDED_FRAMES: usize = 1000;
 
 #[derive(Default)]
-pub struct Found {
+pub struct LogErrors {
     pub errors: Vec<LoggedError>,
     /// What could not be read, by line.
     pub faults: Vec<(u64, String)>,
-    pub unread: Unread,
-    pub stacks: Stacks,
+    pub unread: UnreadFrames,
+    pub stacks: TraceCache,
 }
 
 /// The error that a stream's next part may be linked to.
@@ -32,7 +32,7 @@ impl Chain {
     }
 }
 
-impl Found {
+impl LogErrors {
     pub fn link(&mut self, chain: &mut Chain, link: Link, exceptions: Vec<Raised>) {
         let error = &mut self.errors[chain.error];
         error.exceptions.reserve_exact(exceptions.len());

@@ -8,8 +8,8 @@ use wafp_formats::{Level, Text};
 
 use super::fields::{Fields, request_in};
 use super::location::location_in;
-use super::record::Record;
-use super::requests::{Endpoint, Named};
+use super::record::LogRecord;
+use super::requests::{Endpoint, NamedRequest};
 use crate::languages::frame_at;
 use crate::level::{glogs_level, level_named, level_of_letter};
 
@@ -34,13 +34,13 @@ impl Layout {
     }
 
     /// `None` for a line that has no level.
-    pub fn record(&self, line: &str) -> Option<Record> {
+    pub fn record(&self, line: &str) -> Option<LogRecord> {
         self.record_whole_from(Level::Debug, line)
     }
 
     /// As [`Self::record`], but one of a level under `least` may have nothing but that level. Most
     /// lines are harmless, and their other parts are slow to find.
-    pub fn record_whole_from(&self, least: Level, line: &str) -> Option<Record> {
+    pub fn record_whole_from(&self, least: Level, line: &str) -> Option<LogRecord> {
         if let Some(record) = self.pattern.as_ref().and_then(|pattern| by_pattern(pattern, line)) {
             return Some(record);
         }
@@ -49,13 +49,13 @@ impl Layout {
             return Some(record);
         }
         let (level, end) = find_level(line)?;
-        let bare = Record { level: Some(level), ..Record::default() };
+        let bare = LogRecord { level: Some(level), ..LogRecord::default() };
         Some(if level < least { bare } else { by_looks(bare, line, end) })
     }
 }
 
 /// A pattern without a level matches only errors.
-fn by_pattern(pattern: &Regex, line: &str) -> Option<Record> {
+fn by_pattern(pattern: &Regex, line: &str) -> Option<LogRecord> {
     let found = pattern.captures(line)?;
     let group = |name| found.name(name).map(|it| it.as_str().trim());
     let level = match group("level") {
@@ -63,18 +63,18 @@ fn by_pattern(pattern: &Regex, line: &str) -> Option<Record> {
         None => Level::Error,
     };
     let line_no = group("line").and_then(|number| number.parse().ok());
-    Some(Record {
+    Some(LogRecord {
         level: Some(level),
         logger: group("logger").map(Into::into),
         location: group("file").map(|file| frame_at(file, line_no, group("function"))),
         message: group("message").unwrap_or(&line[found.get_match().end()..]).trim().into(),
         endpoint: group("path").map(|path| Endpoint::new(group("method"), path)),
-        ..Record::default()
+        ..LogRecord::default()
     })
 }
 
 /// Fills in `record` from a line whose level ends at `end`.
-fn by_looks(mut record: Record, line: &str, end: usize) -> Record {
+fn by_looks(mut record: LogRecord, line: &str, end: usize) -> LogRecord {
     let mut rest = &line[end..];
     // The level may share its brackets with a time and a logger: `[E 12:00:00 ServerApp]`.
     if line[..end].rfind('[') > line[..end].rfind(']')
@@ -92,7 +92,7 @@ fn by_looks(mut record: Record, line: &str, end: usize) -> Record {
     let message = past_decorations(rest, &mut record.logger);
     record.location = location_in(&line[..line.len() - message.len()]);
     record.message = message.trim_end().into();
-    if let Some(Named { endpoint, status }) = request_in(line) {
+    if let Some(NamedRequest { endpoint, status }) = request_in(line) {
         record.is_access_line = status.is_some();
         (record.endpoint, record.status) = (endpoint, status);
     }
@@ -200,7 +200,7 @@ mod tests {
     use super::*;
 
     fn parts(line: &str) -> Option<String> {
-        let Record { level, logger, location, message, .. } = Layout::default().record(line)?;
+        let LogRecord { level, logger, location, message, .. } = Layout::default().record(line)?;
         let location = location.map(|it| format!("{}:{}", it.file(), it.line_no.unwrap()));
         let (logger, location) = (logger.unwrap_or_default(), location.unwrap_or_default());
         Some(format!("{:?}|{logger}|{location}|{message}", level?))

@@ -7,9 +7,9 @@ use regex::Regex;
 use wafp_formats::{Escape, Level, LoggedError};
 
 use super::fields::request_in;
-use super::record::Record;
-use super::requests::{Named, path_in};
-use crate::languages::{Above, Part};
+use super::record::LogRecord;
+use super::requests::{NamedRequest, path_in};
+use crate::languages::{Above, TracePart};
 
 /// How many indented lines of one record may stand above its trace.
 const MAX_RECORD_LINES: usize = 60;
@@ -28,7 +28,12 @@ static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// The record above a trace, and how many lines above the frames it is. `opener` is the line that
 /// opened the trace, and `read` reads a line as a record.
-pub fn find(part: &Part, above: Above, opener: &[u8], read: impl Fn(&str) -> Option<Record>) -> Option<(Record, usize)> {
+pub fn find(
+    part: &TracePart,
+    above: Above,
+    opener: &[u8],
+    read: impl Fn(&str) -> Option<LogRecord>,
+) -> Option<(LogRecord, usize)> {
     let mut lines =
         [opener].into_iter().chain(above.text.lines().rev()).enumerate().skip(part.height);
     let (_, title) = lines.next()?;
@@ -55,7 +60,7 @@ pub fn find(part: &Part, above: Above, opener: &[u8], read: impl Fn(&str) -> Opt
         return Some((record, height));
     }
     // Foreign lines may have come between a trace and a record that plainly announces one.
-    let announces = |(record, _): &(Record, usize)| {
+    let announces = |(record, _): &(LogRecord, usize)| {
         record.level >= Some(Level::Error) && record.message.contains("xception")
     };
     let further = || firsts.take(MAX_FOREIGN_LINES).filter_map(record_at).find(announces);
@@ -63,7 +68,7 @@ pub fn find(part: &Part, above: Above, opener: &[u8], read: impl Fn(&str) -> Opt
 }
 
 /// The line above may be about something else, if the trace was printed and not logged.
-fn is_about_trace(record: &Record, part: &Part) -> bool {
+fn is_about_trace(record: &LogRecord, part: &TracePart) -> bool {
     match record.level {
         _ if record.is_access_line => false,
         None | Some(Level::Error | Level::Fatal) => true,
@@ -74,7 +79,7 @@ fn is_about_trace(record: &Record, part: &Part) -> bool {
 }
 
 /// Python's loggers write only the message unless they are set up.
-fn unlevelled(line: &str, is_above_title: bool) -> Option<Record> {
+fn unlevelled(line: &str, is_above_title: bool) -> Option<LogRecord> {
     let is_refusal = is_above_title && refusal_status(line).is_some();
     // What follows a colon may be the client's text.
     let own_words = || line.split_once(": ").map_or(line, |(words, _)| words);
@@ -82,8 +87,8 @@ fn unlevelled(line: &str, is_above_title: bool) -> Option<Record> {
     if !is_refusal && !is_uncaught() {
         return None;
     }
-    let Named { endpoint, status } = request_in(line).unwrap_or_default();
-    Some(Record { message: line.into(), endpoint, status, ..Record::default() })
+    let NamedRequest { endpoint, status } = request_in(line).unwrap_or_default();
+    Some(LogRecord { message: line.into(), endpoint, status, ..LogRecord::default() })
 }
 
 fn refusal_status(message: &str) -> Option<u16> {
@@ -92,8 +97,8 @@ fn refusal_status(message: &str) -> Option<u16> {
 }
 
 /// An error with what `record` says of it.
-pub fn error_of(record: Record) -> LoggedError {
-    let Record { level, logger, location, message, endpoint, status, .. } = record;
+pub fn error_of(record: LogRecord) -> LoggedError {
+    let LogRecord { level, logger, location, message, endpoint, status, .. } = record;
     let first_line = message.lines().next().unwrap_or_default();
     let is_uncaught = UNCAUGHT.is_match(&message);
     let status =

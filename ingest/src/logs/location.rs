@@ -23,4 +23,3 @@ pub fn location_in(text: &str) -> Option<Frame> {
     let function = found.get(3).map(|it| it.as_str());
     is_source.then(|| frame_at(&found[1], found[2].parse().ok(), function))
 }
-

@@ -13,8 +13,20 @@ const FOLDED: u32 = RECORD << 1;
 
 /// A record of level error or worse holds one of these or `[E`, `[C` or `[F`, or starts as glog's do.
 const OF_RECORDS: &[&str] = &[
-    "ERR", "rror", "FATAL", "atal", "FTL", "CRIT", "crit", "Crit", "SEVERE", "PANIC", "panic",
-    "fail:", "\"level\":5", "\"level\":6",
+    "ERR",
+    "rror",
+    "FATAL",
+    "atal",
+    "FTL",
+    "CRIT",
+    "crit",
+    "Crit",
+    "SEVERE",
+    "PANIC",
+    "panic",
+    "fail:",
+    "\"level\":5",
+    "\"level\":6",
 ];
 /// A record with a folded trace holds this, or an escaped line end.
 const OF_FOLDED: &[&str] = &["\"exc_type\""];
@@ -31,9 +43,7 @@ struct Searcher {
 
 static SEARCHER: LazyLock<Searcher> = LazyLock::new(|| {
     let of_languages = LANGUAGES.iter().enumerate().map(|(at, language)| (language.marks, 1 << at));
-    let lists = Vec::from_iter(
-        of_languages.chain([(OF_RECORDS, RECORD), (OF_FOLDED, FOLDED)]),
-    );
+    let lists = Vec::from_iter(of_languages.chain([(OF_RECORDS, RECORD), (OF_FOLDED, FOLDED)]));
     let mut marks = Vec::from_iter(lists.iter().flat_map(|(marks, _)| marks.iter().copied()));
     marks.sort_unstable();
     marks.dedup();

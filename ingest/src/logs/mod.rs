@@ -30,9 +30,9 @@ pub use requests::gunicorn_request;
 use crate::input::{Problems, RunPath, scan_in_order};
 use compose::{MAX_SOURCES, Prefixed, Prefixes, seconds};
 use encoding::Encoding;
-use found::Found;
-use neighbours::Neighbours;
+use found::LogErrors;
 use layout::Layout;
+use neighbours::Neighbours;
 use stream::{Context, Line, Stream};
 
 #[derive(Default)]
@@ -49,7 +49,7 @@ pub struct Log {
 pub fn read(run: &RunPath, pattern: Option<&str>, problems: &mut Problems) -> Log {
     let file = run.join(TARGET_DIR).join(STDOUT);
     let layout = problems.check("metadata.json, log_pattern", Layout::new(pattern));
-    let mut reader = Reader { layout: layout.unwrap_or_default(), ..Reader::default() };
+    let mut reader = LogReader { layout: layout.unwrap_or_default(), ..LogReader::default() };
     let mut encoding = Encoding::default();
     if file.exists() {
         scan_in_order(&file, problems, |bytes| reader.take(encoding.whole_lines(bytes)));
@@ -69,28 +69,28 @@ pub fn read(run: &RunPath, pattern: Option<&str>, problems: &mut Problems) -> Lo
 
 /// A container, or a file that it follows with `tail`.
 #[derive(Default)]
-struct Source {
+struct LogSource {
     /// Standard output and standard error. A log that does not tell them apart has only the first.
     streams: [Stream; 2],
     neighbours: Neighbours,
 }
 
 #[derive(Default)]
-struct Reader {
+struct LogReader {
     layout: Layout,
     prefixes: Prefixes,
-    sources: Vec<Source>,
+    sources: Vec<LogSource>,
     /// The source of each container and of each file that it follows.
     places: BTreeMap<(usize, Vec<u8>), usize>,
     /// The source that each container writes to now.
     current: Vec<usize>,
-    found: Found,
+    found: LogErrors,
     line: u64,
     first_time: Vec<u8>,
     last_time: Vec<u8>,
 }
 
-impl Reader {
+impl LogReader {
     fn take(&mut self, lines: &[u8]) {
         let lines = &*without_colours(lines);
         let unended = (!lines.is_empty() && !lines.ends_with(b"\n")).then_some(lines.len());
@@ -122,7 +122,7 @@ impl Reader {
             self.current[container] = self.source(container, file);
             return;
         }
-        let Source { streams, neighbours } = &mut self.sources[self.current[container]];
+        let LogSource { streams, neighbours } = &mut self.sources[self.current[container]];
         let mut context = Context { layout: &self.layout, neighbours, found: &mut self.found };
         streams[usize::from(is_stderr)].take(Line { text, number: self.line, time }, &mut context);
     }
@@ -132,13 +132,13 @@ impl Reader {
         if !self.places.contains_key(&key) && self.sources.len() < MAX_SOURCES {
             self.places.insert(key.clone(), self.sources.len());
             let streams = [(); 2].map(|()| Stream::new(self.prefixes.name(container)));
-            self.sources.push(Source { streams, ..Source::default() });
+            self.sources.push(LogSource { streams, ..LogSource::default() });
         }
         self.places.get(&key).copied().unwrap_or(MAX_SOURCES - 1)
     }
 
     fn finish(mut self) -> (Vec<LoggedError>, Vec<(u64, String)>) {
-        for Source { streams, mut neighbours } in self.sources {
+        for LogSource { streams, mut neighbours } in self.sources {
             let (layout, found) = (&self.layout, &mut self.found);
             let mut context = Context { layout, neighbours: &mut neighbours, found };
             streams.into_iter().for_each(|stream| stream.finish(&mut context));

@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use wafp_formats::{Level, LoggedError};
 
 use super::fields::request_in;
-use super::requests::{Endpoint, Named};
+use super::requests::{Endpoint, NamedRequest};
 
 /// How far from an error its access line may be.
 const MAX_LINES_APART: u64 = 8;
@@ -34,14 +34,14 @@ pub struct Neighbours {
 /// A line that names a request.
 struct Mention {
     position: u64,
-    named: Named,
+    named: NamedRequest,
     time: Option<f64>,
     /// A trace has taken it as its answer.
     is_taken: bool,
 }
 
 /// The positions of an error's first and last frames, and how many lines it has above them.
-pub struct Span {
+pub struct Extent {
     pub height: u64,
     pub first: u64,
     pub last: u64,
@@ -49,7 +49,7 @@ pub struct Span {
 
 struct Placed {
     error: usize,
-    span: Span,
+    span: Extent,
     follows_answer: bool,
 }
 
@@ -102,7 +102,7 @@ impl Neighbours {
         self.position
     }
 
-    pub fn add(&mut self, error: usize, span: Span, follows_answer: bool) {
+    pub fn add(&mut self, error: usize, span: Extent, follows_answer: bool) {
         self.errors.push(Placed { error, span, follows_answer });
     }
 
@@ -147,11 +147,11 @@ impl Neighbours {
 
     /// Also gives `error` the request that was last announced, if it has none.
     fn between(&self, placed: &Placed, error: &mut LoggedError) -> Between {
-        let Span { height, first, last } = placed.span;
+        let Extent { height, first, last } = placed.span;
         let start = self.mentions.partition_point(|mention| mention.position < first);
         let earlier = self.mentions[..start].iter().rev().take(2);
         let announced = earlier.map(|it| &it.named).find(|named| named.endpoint.is_some());
-        if let Some(Named { endpoint: Some(endpoint), status: None }) = announced
+        if let Some(NamedRequest { endpoint: Some(endpoint), status: None }) = announced
             && error.path.is_none()
         {
             guess_request(error, endpoint);
@@ -164,7 +164,7 @@ impl Neighbours {
             mention.position < last + MAX_LINES_APART && seconds_apart <= Some(MAX_SECONDS_APART)
         });
         let is_its_answer = |at: &usize| {
-            let Named { endpoint, status } = &self.mentions[*at].named;
+            let NamedRequest { endpoint, status } = &self.mentions[*at].named;
             let paths = error.path.as_deref().zip(endpoint.as_ref());
             // Some servers log a path decoded, and others as it was sent.
             let fits =
@@ -213,9 +213,9 @@ impl Neighbours {
     }
 }
 
-fn named_in(line: &[u8]) -> Option<Named> {
+fn named_in(line: &[u8]) -> Option<NamedRequest> {
     let may_name_one = line.contains(&b'/') || line.contains_str("Completed ");
-    may_name_one.then(|| request_in(&line.to_str_lossy()))?
+    if may_name_one { request_in(&line.to_str_lossy()) } else { None }
 }
 
 fn guess_request(error: &mut LoggedError, endpoint: &Endpoint) {

@@ -5,7 +5,7 @@ use wafp_formats::{Frame, Level, Text};
 use super::requests::Endpoint;
 
 #[derive(Clone, Default)]
-pub struct Record {
+pub struct LogRecord {
     pub level: Option<Level>,
     pub logger: Option<Text>,
     pub location: Option<Frame>,
@@ -15,4 +15,3 @@ pub struct Record {
     /// It tells how a request was answered, and nothing of why.
     pub is_access_line: bool,
 }
-

@@ -22,25 +22,25 @@ impl Endpoint {
 
 /// With a status the line is an access line, and without one it announces a request.
 #[derive(Default)]
-pub struct Named {
+pub struct NamedRequest {
     /// Rails logs the status on a line of its own.
     pub endpoint: Option<Endpoint>,
     pub status: Option<u16>,
 }
 
 /// The request that a line of plain text names.
-pub fn request_in_words(line: &str) -> Option<Named> {
+pub fn request_in_words(line: &str) -> Option<NamedRequest> {
     // `contains` is much faster than `find`, and few lines have this.
     if line.contains(" URL: /")
         && let Some(at) = line.find(" URL: /")
     {
         let endpoint = Endpoint::new(None, line[at + " URL: ".len()..].trim_end());
-        return Some(Named { endpoint: Some(endpoint), status: None });
+        return Some(NamedRequest { endpoint: Some(endpoint), status: None });
     }
     method_and_target(line).or_else(|| rails_status(line))
 }
 
-fn method_and_target(line: &str) -> Option<Named> {
+fn method_and_target(line: &str) -> Option<NamedRequest> {
     for slash in memchr::memchr_iter(b'/', line.as_bytes()) {
         let Some((before, from_target)) = split_at_target(line, slash) else { continue };
         let method = words(before).next_back().unwrap_or_default();
@@ -52,7 +52,10 @@ fn method_and_target(line: &str) -> Option<Named> {
             // chi has `from ADDRESS -` before its status. Gin and Tornado have theirs before the method.
             let after = after.filter(|word| *word != "-").take(MAX_WORDS_TO_STATUS);
             let status = after.chain(words(before)).find_map(as_status);
-            return Some(Named { endpoint: Some(Endpoint::new(Some(method), target)), status });
+            return Some(NamedRequest {
+                endpoint: Some(Endpoint::new(Some(method), target)),
+                status,
+            });
         }
     }
     None
@@ -82,14 +85,14 @@ fn as_status(word: &str) -> Option<u16> {
     }
 }
 
-fn rails_status(line: &str) -> Option<Named> {
+fn rails_status(line: &str) -> Option<NamedRequest> {
     if !line.contains("Completed ") {
         return None;
     }
     let status = line.split_once("Completed ")?.1.split(' ').next()?.parse().ok()?;
     // With Devise, Rails logs 401 for whatever is raised while nobody is signed in.
     (status != 401 && (100..600).contains(&status))
-        .then_some(Named { endpoint: None, status: Some(status) })
+        .then_some(NamedRequest { endpoint: None, status: Some(status) })
 }
 
 /// The request that an error's message is about, in whatever words: `HTTP Request to /a failed`.

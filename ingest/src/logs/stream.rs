@@ -8,14 +8,14 @@ use wafp_formats::{Level, LoggedError, Text};
 use super::compose::seconds;
 use super::fields::{Fields, request_in};
 use super::folded;
-use super::found::{Chain, Found};
+use super::found::{Chain, LogErrors};
+use super::layout::Layout;
 use super::lead;
 use super::marks::Marks;
-use super::neighbours::{Neighbours, Span};
-use super::layout::Layout;
-use super::record::Record;
+use super::neighbours::{Extent, Neighbours};
+use super::record::LogRecord;
 use super::unread::looks_like_frame;
-use crate::languages::{Above, Link, Logged, Margin, Opening, Part, Taken, Trace};
+use crate::languages::{Above, Link, LoggedTrace, Margin, Opening, Taken, Trace, TracePart};
 
 /// How far back a title is looked for, at least.
 const LOOK_BACK_BYTES: usize = 64 << 10;
@@ -40,37 +40,37 @@ pub struct Line<'a> {
 pub struct Context<'a> {
     pub layout: &'a Layout,
     pub neighbours: &'a mut Neighbours,
-    pub found: &'a mut Found,
+    pub found: &'a mut LogErrors,
 }
 
 #[derive(Default)]
 pub struct Stream {
     container: Option<Text>,
     /// The lines since the last trace opened that are not part of it.
-    plain: Plain,
+    plain: PlainLines,
     /// The same before the open trace.
-    above: Plain,
-    open: Option<Open>,
+    above: PlainLines,
+    open: Option<OpenTrace>,
     /// The lines of the open trace.
     body: Vec<u8>,
     chain: Option<Chain>,
     /// The record whose text is being read, if a trace is folded into one line.
-    folded: Option<Record>,
+    folded: Option<LogRecord>,
 }
 
 #[derive(Default)]
-struct Plain {
+struct PlainLines {
     text: Vec<u8>,
     count: usize,
     /// The records of level error among them. Each is an error of its own, unless a trace turns
     /// out to be logged under it.
-    waiting: Vec<Waiting>,
+    waiting: Vec<WaitingRecord>,
     /// Those that look like frames, which may yet be a title: how many came before, and the number.
     unread: Vec<(usize, u64)>,
 }
 
-struct Waiting {
-    record: Record,
+struct WaitingRecord {
+    record: LogRecord,
     /// The line that it was read from.
     text: String,
     number: u64,
@@ -81,7 +81,7 @@ struct Waiting {
     position: u64,
 }
 
-struct Open {
+struct OpenTrace {
     trace: Box<dyn Trace>,
     margin: Margin,
     /// The line that opened it, with its margin.
@@ -117,7 +117,11 @@ impl Stream {
         if let Some(opening) = marks.open_trace(&text) {
             return self.start(opening, Line { text: text.as_bytes(), ..line }, context);
         }
-        match context.layout.record_whole_from(Level::Error, &text).filter(|_| self.folded.is_none()) {
+        match context
+            .layout
+            .record_whole_from(Level::Error, &text)
+            .filter(|_| self.folded.is_none())
+        {
             Some(record) => self.wait_for_trace(record, &text, line, context),
             None => self.note_if_frame(cut, context),
         }
@@ -133,7 +137,19 @@ impl Stream {
     fn give_to_trace(&mut self, line: Line, context: &mut Context) -> bool {
         let Some(open) = &mut self.open else { return false };
         let own = open.margin.strip(line.text);
-        let goes_on = match own.map_or(Taken::No, |own| open.trace.takes(own)) {
+        // A message may name a request too, but it does not start with a time or an address.
+        let interrupts_message = |own: &[u8]| {
+            own.first().is_some_and(u8::is_ascii_digit)
+                && is_foreign(&own.to_str_lossy(), context.layout)
+        };
+        let taken = match own {
+            Some(own) if open.trace.awaits_message() && interrupts_message(own) => {
+                Taken::NotThisOne
+            }
+            Some(own) => open.trace.takes(own),
+            None => Taken::No,
+        };
+        let goes_on = match taken {
             Taken::Yes if self.body.len() <= MAX_TRACE_BYTES => {
                 self.body.extend_from_slice(own.unwrap_or_default());
                 self.body.push(b'\n');
@@ -182,12 +198,12 @@ impl Stream {
         inner.chain.is_some()
     }
 
-    fn wait_for_trace(&mut self, record: Record, text: &str, line: Line, context: &mut Context) {
+    fn wait_for_trace(&mut self, record: LogRecord, text: &str, line: Line, context: &mut Context) {
         let says_nothing = record.message.is_empty() && record.location.is_none();
         if record.level < Some(Level::Error) || record.is_access_line || says_nothing {
             return;
         }
-        self.plain.waiting.push(Waiting {
+        self.plain.waiting.push(WaitingRecord {
             record,
             text: text.into(),
             number: line.number,
@@ -214,7 +230,7 @@ impl Stream {
         self.body.clear();
         self.body.extend_from_slice(&line.text[margin..]);
         self.body.push(b'\n');
-        self.open = Some(Open {
+        self.open = Some(OpenTrace {
             trace,
             margin: Margin::new(&line.text[..margin]),
             opener: line.text.into(),
@@ -229,7 +245,8 @@ impl Stream {
         let Some(open) = self.open.take() else { return };
         let above = Above { text: &self.above.text, margin: &open.margin };
         let (body, stacks) = (&self.body.to_str_lossy(), &mut context.found.stacks);
-        match open.trace.read(Logged { above, body, stacks }) {
+        let is_foreign = &|line: &str| is_foreign(line, context.layout);
+        match open.trace.read(LoggedTrace { above, body, stacks, is_foreign }) {
             Ok(part) => self.add(part, &open, context),
             Err(cause) => {
                 context.found.faults.push((open.number, cause.into()));
@@ -239,7 +256,7 @@ impl Stream {
         self.above.settle(0, context);
     }
 
-    fn add(&mut self, mut part: Part, open: &Open, context: &mut Context) {
+    fn add(&mut self, mut part: TracePart, open: &OpenTrace, context: &mut Context) {
         let mut exceptions = mem::take(&mut part.exceptions);
         // Frames right below a record of level error are its own, even without a title.
         let is_below_error =
@@ -281,7 +298,12 @@ impl Stream {
     }
 
     /// The record that the trace was logged under, and how many lines above its frames that is.
-    fn lead(&self, part: &Part, open: &Open, layout: &Layout) -> Option<(Record, usize)> {
+    fn lead(
+        &self,
+        part: &TracePart,
+        open: &OpenTrace,
+        layout: &Layout,
+    ) -> Option<(LogRecord, usize)> {
         let above = Above { text: &self.above.text, margin: &open.margin };
         // The usual lead has been read already, as the latest record of level error.
         let read = |line: &str| match self.above.waiting.last() {
@@ -296,12 +318,12 @@ impl Stream {
 
     fn new_error(
         &mut self,
-        part: Part,
-        lead: Option<(Record, usize)>,
-        open: &Open,
+        part: TracePart,
+        lead: Option<(LogRecord, usize)>,
+        open: &OpenTrace,
         context: &mut Context,
     ) -> Chain {
-        let (record, height) = lead.unwrap_or((Record::default(), part.height));
+        let (record, height) = lead.unwrap_or((LogRecord::default(), part.height));
         let start = self.take_waiting(height);
         let said = lead::error_of(record);
         let (method, path) = match part.path {
@@ -321,21 +343,21 @@ impl Stream {
         };
         let index = context.found.errors.len();
         context.found.errors.push(error);
-        let span = Span { height: height as u64, first: open.position, last: open.position };
+        let span = Extent { height: height as u64, first: open.position, last: open.position };
         context.neighbours.add(index, span, part.follows_answer);
         Chain::new(index)
     }
 
     /// The records in the `height` lines above the frames are part of the trace. Gives the first.
-    fn take_waiting(&mut self, height: usize) -> Option<Waiting> {
-        let Plain { waiting, count, unread, .. } = &mut self.above;
+    fn take_waiting(&mut self, height: usize) -> Option<WaitingRecord> {
+        let PlainLines { waiting, count, unread, .. } = &mut self.above;
         unread.retain(|(before, _)| before + height < *count);
         let first = waiting.partition_point(|waiting| waiting.count + height < *count);
         waiting.drain(first..).next()
     }
 }
 
-impl Plain {
+impl PlainLines {
     /// Hands on what has waited for a trace, but for the `kept` latest.
     fn settle(&mut self, kept: usize, context: &mut Context) {
         if self.waiting.len() > 2 * kept {
@@ -349,10 +371,10 @@ impl Plain {
     }
 }
 
-impl Waiting {
+impl WaitingRecord {
     fn add(self, context: &mut Context) {
         // Its own line is the one above what would be its frames.
-        let span = Span { height: 1, first: self.position + 1, last: self.position + 1 };
+        let span = Extent { height: 1, first: self.position + 1, last: self.position + 1 };
         context.neighbours.add(context.found.errors.len(), span, false);
         let message = &self.record.message;
         let title = &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)];

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 
 #[derive(Default)]
-pub struct Unread {
+pub struct UnreadFrames {
     count: u64,
     first_line: Option<u64>,
 }
 
-impl Unread {
+impl UnreadFrames {
     pub fn add(&mut self, line: u64) {
         self.count += 1;
         self.first_line = Some(self.first_line.map_or(line, |first| first.min(line)));

@@ -4,9 +4,8 @@ mod file;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wafp_formats::{Metadata, MetricValue, UserMetric, UserMetrics, layout};
+use wafp_formats::{Metadata, MetricValue, UserMetric, UserMetrics, layout, unix_seconds};
 
-use crate::clock::unix_seconds;
 use crate::input::{Problems, RunPath};
 use file::{AcrossRounds, Clock, Stated};
 

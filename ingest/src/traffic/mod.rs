@@ -8,14 +8,13 @@ mod schema;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use wafp_formats::{Metadata, Traffic, layout};
+use wafp_formats::{Metadata, Traffic, layout, unix_seconds};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::clock::unix_seconds;
 use crate::fuzzers::Reading;
 use crate::input::{Problems, RunPath};
-use operations::Operations;
-use record::Record;
+use operations::SchemaOperations;
+use record::Relayed;
 
 /// Returns nothing if the run has neither a schema nor a record.
 ///
@@ -33,7 +32,8 @@ pub fn read(
     if schema_file.is_none() && record_file.is_none() {
         return None;
     }
-    let operations = schema_file.and_then(|file| operations_in(&file, problems)).unwrap_or_default();
+    let operations =
+        schema_file.and_then(|file| operations_in(&file, problems)).unwrap_or_default();
     reading.name_operations(|id| operations.of_id(id));
     let cases = reading.cases.iter_mut().map(|case| (&case.method, &mut case.path));
     let reports = reading.reports.iter_mut().map(|report| (&report.method, &mut report.path));
@@ -43,7 +43,7 @@ pub fn read(
         }
     }
 
-    let read_record = |file| Record::read(&file, &operations, crash_times, problems);
+    let read_record = |file| Relayed::read(&file, &operations, crash_times, problems);
     let Some(record) = record_file.and_then(read_record) else {
         return Some(Traffic { operations: operations.list(), recorded: None });
     };
@@ -58,9 +58,9 @@ pub fn read(
 }
 
 /// All runs of a target have the same schema, so a flawless one is parsed only once.
-fn operations_in(file: &RunPath, problems: &mut Problems) -> Option<Arc<Operations>> {
+fn operations_in(file: &RunPath, problems: &mut Problems) -> Option<Arc<SchemaOperations>> {
     const MAX_REMEMBERED: usize = 64;
-    static BY_HASH: Mutex<BTreeMap<u128, Arc<Operations>>> = Mutex::new(BTreeMap::new());
+    static BY_HASH: Mutex<BTreeMap<u128, Arc<SchemaOperations>>> = Mutex::new(BTreeMap::new());
     let remembered = || BY_HASH.lock().expect("no holder panics");
 
     let bytes = problems.check(file, file.read())?;
@@ -69,7 +69,7 @@ fn operations_in(file: &RunPath, problems: &mut Problems) -> Option<Arc<Operatio
         return Some(operations.clone());
     }
     let earlier_problems = problems.count();
-    let operations = Arc::new(Operations::new(schema::parse(file, &bytes, problems)?));
+    let operations = Arc::new(SchemaOperations::new(schema::parse(file, &bytes, problems)?));
     if problems.count() == earlier_problems {
         let mut remembered = remembered();
         if remembered.len() == MAX_REMEMBERED {

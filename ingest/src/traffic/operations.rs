@@ -8,7 +8,7 @@ use wafp_formats::{Operation, Text, path_of, without_fragment, without_query};
 use super::schema::{Schema, id_key};
 
 #[derive(Default)]
-pub struct Operations {
+pub struct SchemaOperations {
     /// In order of path and method.
     list: Vec<Operation>,
     templates: Templates,
@@ -24,7 +24,7 @@ pub struct Match {
     pub other_base: Option<Text>,
 }
 
-impl Operations {
+impl SchemaOperations {
     pub fn new(schema: Schema) -> Self {
         // Some schemas tell operations apart by a query or a fragment, which no path has.
         let stated = (schema.operations.iter())
@@ -103,7 +103,7 @@ mod tests {
     #[test]
     fn a_tools_paths_become_the_schemas_templates() {
         let listed = [("/a/{id}", "GET"), ("/a/new", "POST"), ("/b/:name#search", "GET")];
-        let operations = Operations::new(Schema {
+        let operations = SchemaOperations::new(Schema {
             operations: listed.map(|(path, method)| (path.into(), method.into())).into(),
             bases: ["/api".into()].into(),
             ..Schema::default()

@@ -7,11 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use jiff::Timestamp;
 use wafp_formats::{
     Answers, Exchange, ExchangeError, KeptRequest, Moment, Operation, Recorded, Request, Text,
-    has_failed, is_safe_method, path_of,
+    has_failed, is_safe_method, path_of, unix_seconds,
 };
 
-use super::operations::{Match, Operations};
-use crate::clock::unix_seconds;
+use super::operations::{Match, SchemaOperations};
 use crate::input::json;
 use crate::input::{self, Problems, RunPath, scan_lines};
 
@@ -21,8 +20,8 @@ const FULL_FAILURES: usize = 50;
 
 /// The requests that reached the target, in the order of the file.
 #[derive(Default)]
-pub struct Record {
-    lines: Vec<Line>,
+pub struct Relayed {
+    lines: Vec<RelayedRequest>,
     writes: usize,
     /// The places of the latest writes, which are dropped unless a failure follows soon.
     latest_writes: VecDeque<usize>,
@@ -30,7 +29,7 @@ pub struct Record {
     failures: HashMap<(Option<usize>, Option<u16>), usize>,
 }
 
-struct Line {
+struct RelayedRequest {
     time: Timestamp,
     latency: f64,
     /// As in [`Recorded::request_lines`].
@@ -42,18 +41,18 @@ struct Line {
     kept: Option<Box<KeptRequest>>,
 }
 
-impl Record {
+impl Relayed {
     /// Returns nothing if the file cannot tell how many requests there were.
     pub fn read(
         file: &RunPath,
-        operations: &Operations,
+        operations: &SchemaOperations,
         crash_times: &[f64],
         problems: &mut Problems,
     ) -> Option<Self> {
         let mut record = Self::default();
         let is_damaged = AtomicBool::new(false);
-        let parse = |line: input::Record| {
-            Line::parse(line.bytes, operations, crash_times)
+        let parse = |line: input::RawRecord| {
+            RelayedRequest::parse(line.bytes, operations, crash_times)
                 .inspect_err(|_| is_damaged.store(true, Ordering::Relaxed))
         };
         let is_read = scan_lines(file, problems, parse, |line| record.add(line));
@@ -65,7 +64,7 @@ impl Record {
         self.lines.iter().map(|line| line.time).min()
     }
 
-    fn add(&mut self, mut line: Line) {
+    fn add(&mut self, mut line: RelayedRequest) {
         if line.has_failed || line.is_near_crash {
             let operation = line.operation.as_ref().map(|found| found.index);
             let count = self.failures.entry((operation, line.status)).or_default();
@@ -160,10 +159,10 @@ impl Record {
     }
 }
 
-impl Line {
+impl RelayedRequest {
     fn parse(
         bytes: &[u8],
-        operations: &Operations,
+        operations: &SchemaOperations,
         crash_times: &[f64],
     ) -> Result<Option<Self>, String> {
         let exchange: Exchange = json::parse(bytes)?;

@@ -1,9 +1,10 @@
 //! The same traces, as process managers, loggers and other streams really leave them in a log.
 
+use proptest::prelude::*;
 use serde_json::json;
 use wafp_formats::{Level, Status};
 
-use crate::{findings, ids, run, run_with, sample};
+use crate::{findings, ids, run, run_with, sample, seeded};
 
 const SAMPLES: [&str; 11] = [
     "flask",
@@ -60,18 +61,19 @@ fn another_requests_line_anywhere_in_a_trace_changes_no_defect() {
         r#"10.0.0.1 - - [02/Jan/2027:10:00:00 +0000] "GET /ok HTTP/1.1" 200 2"#,
         "2027-01-02 10:00:00,000 INFO shop.cache: refreshed 12 entries",
     ];
-    let mut random = fastrand::Rng::with_seed(1);
     for name in SAMPLES.iter().filter(|name| !["node-express", "ruby-rails"].contains(name)) {
         let lines = bare_lines(name);
         let wanted = places(&lines.join("\n"));
-        for _ in 0..2 {
+        let after_a_line =
+            prop::option::weighted(1.0 / 12.0, prop::sample::select(foreign.to_vec()));
+        proptest!(seeded(2), |(inserted in prop::collection::vec(after_a_line, lines.len()))| {
             let mut mixed = Vec::new();
-            for line in &lines {
+            for (line, foreign) in lines.iter().zip(inserted) {
                 mixed.push(line.as_str());
-                mixed.extend(random.choice(foreign).filter(|_| random.u8(..12) == 0));
+                mixed.extend(foreign);
             }
-            assert_eq!(places(&mixed.join("\n")), wanted, "{name}");
-        }
+            prop_assert_eq!(&places(&mixed.join("\n")), &wanted, "{}", name);
+        });
     }
 }
 

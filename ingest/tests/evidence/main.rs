@@ -66,3 +66,14 @@ fn findings(runs: &[&ProcessedRun], rules: &str) -> Findings {
 fn ids(run: &ProcessedRun) -> BTreeSet<Text> {
     findings(&[run], "").defects.into_iter().map(|defect| defect.id).collect()
 }
+
+/// Property tests draw the same cases every time, so that a failure can be repeated.
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

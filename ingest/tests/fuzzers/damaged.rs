@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fastrand::Rng;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 use wafp_formats::{ProcessedRun, Status};
 
-use crate::{fixtures, read, runs_in};
-
-const ROUNDS: usize = 8;
+use crate::{fixtures, read, runs_in, seeded};
 
 /// Copies a run, and returns the copies of its files that are not empty.
 fn copy(from: &Path, to: &Path) -> Vec<PathBuf> {
@@ -27,68 +27,67 @@ fn copy(from: &Path, to: &Path) -> Vec<PathBuf> {
     files
 }
 
-fn corrupt(bytes: &mut Vec<u8>, random: &mut Rng) {
-    let noise: [&[u8]; 8] = [
-        b"\xff\xfe",
-        b"\0",
-        b"\n",
-        b"\"",
-        b"\\ud800",
-        b"[{",
-        b"99999999999999999999999",
-        "é".as_bytes(),
-    ];
-    for _ in 0..random.usize(1..30) {
-        let start = random.usize(..=bytes.len());
-        let end = bytes.len().min(start + random.usize(..40));
-        bytes.splice(start..end, noise[random.usize(..noise.len())].iter().copied());
+const NOISE: &[&[u8]] = &[
+    b"\xff\xfe",
+    b"\0",
+    b"\n",
+    b"\"",
+    b"\\ud800",
+    b"[{",
+    b"99999999999999999999999",
+    "é".as_bytes(),
+];
+
+/// A copy of `whole` that is cut short, and one in which noise has replaced some bytes.
+fn damaged(whole: &[u8], cut_at: Index, replacements: &[(Index, usize, &[u8])]) -> [Vec<u8>; 2] {
+    let mut noisy = whole.to_vec();
+    for (place, length, noise) in replacements {
+        let start = place.index(noisy.len() + 1);
+        noisy.splice(start..noisy.len().min(start + length), noise.iter().copied());
     }
+    [whole[..cut_at.index(whole.len())].to_vec(), noisy]
 }
 
 #[test]
 fn any_damage_still_gives_a_run_that_reads_back() {
-    let mut random = Rng::with_seed(1);
     let study = runs_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/data/study"));
     for fixture in runs_in(&fixtures()).into_iter().chain(study) {
         let folder = tempfile::tempdir().unwrap();
         let (raw, out) = (folder.path().join("raw"), folder.path().join("out"));
         let files = copy(&fixture.path, &raw);
-        for round in 0..ROUNDS {
+        let noise = vec((any::<Index>(), 0..40_usize, select(NOISE)), 1..30);
+        proptest!(seeded(2), |(chosen in any::<Index>(), cut_at in any::<Index>(), noise in noise)| {
             // The largest file is the one that matters most.
-            let file = if round < 4 { files.last() } else { random.choice(&files) }.unwrap();
-            let whole = fs::read(file).unwrap();
-            let mut bytes = whole.clone();
-            if round % 2 == 0 {
-                bytes.truncate(random.usize(..whole.len()));
-            } else {
-                corrupt(&mut bytes, &mut random);
+            for file in [files.last().unwrap(), chosen.get(&files)] {
+                let whole = fs::read(file).unwrap();
+                for bytes in damaged(&whole, cut_at, &noise) {
+                    fs::write(file, bytes).unwrap();
+                    let run = read(&raw);
+                    fs::write(file, &whole).unwrap();
+                    run.write(&out).unwrap();
+                    let again = ProcessedRun::read(&runs_in(&out)[0]).unwrap();
+                    prop_assert_eq!(again.cases, run.cases, "{:?}", file);
+                    prop_assert_eq!(again.reports, run.reports, "{:?}", file);
+                }
             }
-            fs::write(file, bytes).unwrap();
-            let run = read(&raw);
-            run.write(&out).unwrap();
-            let again = ProcessedRun::read(&runs_in(&out)[0]).unwrap();
-            assert_eq!((again.cases, again.reports), (run.cases, run.reports), "{file:?}");
-            fs::write(file, whole).unwrap();
-        }
+        });
     }
 }
 
 #[test]
 fn a_cut_log_is_truncated_and_keeps_what_came_before() {
-    let mut random = Rng::with_seed(2);
     for name in
         ["api_fuzzer-0.9-info", "schemathesis-3.9", "schemathesis-4", "fuzz_lightyear-no-width"]
     {
         let folder = tempfile::tempdir().unwrap();
         let log = copy(&fixtures().join(name), folder.path()).pop().unwrap();
         let (whole, bytes) = (read(folder.path()), fs::read(&log).unwrap());
-        for _ in 0..ROUNDS {
-            fs::write(&log, &bytes[..random.usize(bytes.len() / 10..bytes.len() * 9 / 10)])
-                .unwrap();
+        proptest!(seeded(8), |(length in bytes.len() / 10..bytes.len() * 9 / 10)| {
+            fs::write(&log, &bytes[..length]).unwrap();
             let cut = read(folder.path());
-            assert_eq!(cut.metadata.status(), Status::Truncated, "{name}");
-            assert!(whole.cases.starts_with(&cut.cases), "{name}");
-        }
+            prop_assert_eq!(cut.metadata.status(), Status::Truncated, "{}", name);
+            prop_assert!(whole.cases.starts_with(&cut.cases), "{}", name);
+        });
     }
 }
 

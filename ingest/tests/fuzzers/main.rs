@@ -30,3 +30,14 @@ fn in_words(verdict: &Verdict) -> String {
     let words = words.iter().filter(|word| !word.is_null()).map(|word| word.to_string());
     words.collect::<Vec<_>>().join(" ").replace('"', "")
 }
+
+/// Property tests draw the same cases every time, so that a failure can be repeated.
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use wafp_formats::{Case, Request, Status, target_of};
 
-use super::{List, Reading, console, http};
-use crate::input::json::{self, Part, Str};
+use super::{Reading, ReportSource, console, http};
+use crate::input::json::{self, Str, Unparsed};
 use crate::input::{Problems, RunPath};
 
 const REPORT_FOLDERS: [&str; 2] = ["cats-report", "test-report"];
@@ -33,8 +33,8 @@ struct SentRequest<'a> {
     #[serde(borrow)]
     http_method: Option<Str<'a>>,
     timestamp: Option<Str<'a>>,
-    headers: Option<Part<'a>>,
-    payload: Option<Part<'a>>,
+    headers: Option<Unparsed<'a>>,
+    payload: Option<Unparsed<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -72,7 +72,7 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
         None if files.is_empty() => return read_without_tests(folder, reports, problems),
         None => Status::Truncated,
     };
-    let mut reading = Reading::new(status, List::Derived);
+    let mut reading = Reading::new(status, ReportSource::Derived);
     for (file, case) in files.iter().zip(cases) {
         if let Some(case) = problems.check(file, case) {
             // Few tests become reports, so it is cheaper to read those again than to keep all.
@@ -121,7 +121,7 @@ fn read_without_tests(folder: &RunPath, reports: &RunPath, problems: &mut Proble
         Some(stdout) if stdout.contains("exception") || stdout.contains("error") => {
             Reading::crashed_at_start()
         }
-        Some(_) => Reading::new(Status::Truncated, List::NoVerdicts),
+        Some(_) => Reading::new(Status::Truncated, ReportSource::NoVerdicts),
     }
 }
 
@@ -157,13 +157,13 @@ impl Test<'_> {
 
     fn request(&self) -> Option<Request> {
         let (sent, method) = (self.request.as_ref()?, self.method()?);
-        let headers: Vec<Header> = sent.headers.and_then(Part::parse).unwrap_or_default();
+        let headers: Vec<Header> = sent.headers.and_then(Unparsed::parse).unwrap_or_default();
         let headers =
             headers.iter().filter_map(|header| Some((&header.name, header.value.as_ref()?)));
         // For these methods the payload only shows what went into the URL.
         let payload = sent.payload.filter(|_| !matches!(&**method, "GET" | "HEAD" | "DELETE"));
         // 5.x stores the payload as JSON, later versions as a string that holds it.
-        let text: Option<Str> = payload.and_then(Part::parse);
+        let text: Option<Str> = payload.and_then(Unparsed::parse);
         let body = text.as_deref().map(str::as_bytes).or(payload.map(|json| json.0));
         let target = &target_of(self.full_request_path.as_ref()?);
         Some(Request::new(method, target, headers, body.unwrap_or_default()))

@@ -4,10 +4,14 @@ use heck::ToSnakeCase;
 use wafp_formats::{Case, Failure, Report, Verdict};
 
 use super::message;
-use super::operations::Operations;
+use super::operations::GrammarOperations;
 use crate::input::{Problems, RunPath};
 
-pub fn read(experiment: &RunPath, operations: &Operations, problems: &mut Problems) -> Vec<Report> {
+pub fn read(
+    experiment: &RunPath,
+    operations: &GrammarOperations,
+    problems: &mut Problems,
+) -> Vec<Report> {
     let folder = experiment.join("bug_buckets");
     let index = folder.join("bug_buckets.txt");
     if !index.exists() {

@@ -11,14 +11,13 @@ use std::collections::BTreeMap;
 
 use jiff::tz::Offset;
 use serde::Deserialize;
-use wafp_formats::Status;
+use wafp_formats::{Status, unix_seconds};
 
-use super::{List, Reading, console};
-use crate::clock::unix_seconds;
+use super::{Reading, ReportSource, console};
 use crate::input::json;
 use crate::input::{Problems, RunPath};
-use network::Traffic;
-use operations::Operations;
+use network::NetworkLog;
+use operations::GrammarOperations;
 
 const TASKS: [&str; 3] = ["Test", "FuzzLean", "Fuzz"];
 
@@ -32,9 +31,9 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
     if experiments.is_empty() {
         return read_without_results(folder, problems);
     }
-    let operations = Operations::read(folder, experiments.iter().map(|(_, e)| e), problems);
-    let mut reading = Reading::new(Status::Complete, List::Own);
-    let mut traffic = Traffic::new(&operations);
+    let operations = GrammarOperations::read(folder, experiments.iter().map(|(_, e)| e), problems);
+    let mut reading = Reading::new(Status::Complete, ReportSource::Own);
+    let mut traffic = NetworkLog::new(&operations);
     for (task, experiment) in &experiments {
         let logs = experiment.join("logs");
         let has_traffic = traffic.read(&logs, problems);
@@ -44,7 +43,7 @@ pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
             let listed = reports.len();
             problems
                 .add(experiment, format_args!("lists {listed} bugs, but its summary has {total}"));
-            reading.list = List::Lost;
+            reading.list = ReportSource::Lost;
         }
         reading.reports.extend(reports);
         let status = match engine_status(task, own_total.is_some()) {
@@ -69,7 +68,7 @@ fn read_without_results(folder: &RunPath, problems: &mut Problems) -> Reading {
         return Reading::crashed_at_start();
     }
     if folder.join("Compile").exists() {
-        return Reading::new(Status::Truncated, List::NoVerdicts);
+        return Reading::new(Status::Truncated, ReportSource::NoVerdicts);
     }
     problems.add(folder, "there is no Test, FuzzLean or Fuzz folder with RestlerResults");
     Reading::unreadable()

@@ -4,9 +4,9 @@ use bstr::ByteSlice;
 use jiff::civil::DateTime;
 use wafp_formats::{Case, ErrorKind, Failure, Text, Verdict};
 
-use super::operations::Operations;
+use super::operations::GrammarOperations;
 use super::{bugs, message};
-use crate::input::{Problems, Record, RunPath, scan_lines};
+use crate::input::{Problems, RawRecord, RunPath, scan_lines};
 
 /// `YYYY-MM-DD HH:MM:SS.mmm`
 const TIME_BYTES: usize = 23;
@@ -32,13 +32,13 @@ enum Entry {
 }
 
 /// Follows the log's entries and makes a case of each request that is no repeat.
-pub struct Traffic<'a> {
+pub struct NetworkLog<'a> {
     pub cases: Vec<Case>,
     /// All that reached the target: replays, retries and clean-up too.
     pub requests: u64,
     /// When the first request was sent. The log names no time zone.
     pub start: Option<DateTime>,
-    operations: &'a Operations,
+    operations: &'a GrammarOperations,
     under_test: Text,
     checker: Text,
     replaying: bool,
@@ -46,8 +46,8 @@ pub struct Traffic<'a> {
     waiting: bool,
 }
 
-impl<'a> Traffic<'a> {
-    pub fn new(operations: &'a Operations) -> Self {
+impl<'a> NetworkLog<'a> {
+    pub fn new(operations: &'a GrammarOperations) -> Self {
         let (cases, requests, start, under_test, checker, replaying, waiting) = Default::default();
         Self { cases, requests, operations, start, under_test, checker, replaying, waiting }
     }
@@ -124,7 +124,7 @@ impl<'a> Traffic<'a> {
     }
 }
 
-fn parse_line(line: Record) -> Result<Option<Entry>, String> {
+fn parse_line(line: RawRecord) -> Result<Option<Entry>, String> {
     let line = line.bytes;
     if !line.first().is_some_and(u8::is_ascii_digit) {
         return Ok(match line.strip_prefix(b"\tRequest hash: ") {

@@ -10,7 +10,7 @@ use crate::fuzzers::console::pattern;
 use crate::input::json::{self, Entries};
 use crate::input::{Problems, RunPath};
 
-pub struct Operations {
+pub struct GrammarOperations {
     templates: Templates,
     by_hash: HashMap<Text, (Text, Text)>,
 }
@@ -22,7 +22,7 @@ struct Endpoint {
     endpoint: Option<Text>,
 }
 
-impl Operations {
+impl GrammarOperations {
     pub fn read<'a>(
         folder: &RunPath,
         experiments: impl Iterator<Item = &'a RunPath<'a>>,

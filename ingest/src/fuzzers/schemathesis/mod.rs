@@ -7,7 +7,7 @@ mod v4;
 
 use wafp_formats::Status;
 
-use super::{List, Reading, console, wfc};
+use super::{Reading, ReportSource, console, wfc};
 use crate::input::{Problems, RunPath};
 
 pub fn read(folder: &RunPath, problems: &mut Problems) -> Reading {
@@ -38,7 +38,7 @@ fn read_without_log(folder: &RunPath, problems: &mut Problems) -> Reading {
     } else if console::ends_in_traceback(&stdout) || stdout.starts_with("Usage: ") {
         Reading::crashed_at_start()
     } else if stdout.is_empty() {
-        Reading::new(Status::Truncated, List::NoVerdicts)
+        Reading::new(Status::Truncated, ReportSource::NoVerdicts)
     } else {
         problems.add(folder, "Schemathesis left neither out.jsonl nor an .ndjson report");
         Reading::unreadable()

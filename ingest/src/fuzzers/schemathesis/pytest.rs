@@ -3,16 +3,16 @@
 use wafp_formats::{Case, Failure, Request, Status, Text, Verdict, path_of};
 
 use crate::fuzzers::console::{self, number_after, pattern};
-use crate::fuzzers::{List, Reading, http};
+use crate::fuzzers::{Reading, ReportSource, http};
 
 pub fn read(stdout: &str) -> Reading {
     let totals = pattern!(r"(?m)^=+ (.+) in [0-9.]+ ?s.* =+$").captures_iter(stdout).last();
     let status = match totals.as_ref().map(|totals| &totals[1]) {
         Some(totals) if totals.contains("failed") || totals.contains("passed") => Status::Complete,
         Some(totals) if totals.contains("error") => return Reading::crashed_at_start(),
-        _ => return Reading::new(Status::Truncated, List::NoVerdicts),
+        _ => return Reading::new(Status::Truncated, ReportSource::NoVerdicts),
     };
-    let mut reading = Reading::new(status, List::Own);
+    let mut reading = Reading::new(status, ReportSource::Own);
     let failures = stdout.split_once("= FAILURES =").map_or("", |(_, failures)| failures);
     let failures =
         pattern!("= (?:warnings summary|short test summary info) =").split(failures).next();

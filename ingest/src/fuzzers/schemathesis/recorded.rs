@@ -7,7 +7,7 @@ use serde::Deserialize;
 use wafp_formats::{Request, target_of};
 
 use crate::input::json::{Entries, Str};
-use crate::input::{Problems, Record, RunPath, scan_lines};
+use crate::input::{Problems, RawRecord, RunPath, scan_lines};
 
 /// Scans a log of JSON lines. Returns whether it breaks off in mid-line, or `None` if it cannot be
 /// read.
@@ -18,7 +18,7 @@ pub fn scan_events<T: Send>(
     take: impl FnMut(T),
 ) -> Option<bool> {
     let is_cut = AtomicBool::new(false);
-    let parse_line = |line: Record| {
+    let parse_line = |line: RawRecord| {
         parse(line.bytes).inspect_err(|_| {
             if !line.terminated {
                 is_cut.store(true, Ordering::Relaxed);

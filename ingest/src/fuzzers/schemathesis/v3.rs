@@ -6,16 +6,16 @@ use foldhash::HashSet;
 use serde::Deserialize;
 use wafp_formats::{
     Case, ErrorKind, Failure, Report, Request, SkipKind, Status, Text, Verdict, path_of, target_of,
+    unix_seconds,
 };
 
 use super::recorded::{RecordedRequest, decode_body, scan_events};
-use crate::clock::unix_seconds;
-use crate::fuzzers::{List, Reading, console, http};
-use crate::input::json::{self, Part, Str};
+use crate::fuzzers::{Reading, ReportSource, console, http};
+use crate::input::json::{self, Str, Unparsed};
 use crate::input::{Problems, RunPath};
 
 pub fn read(log: &RunPath, problems: &mut Problems) -> (Reading, bool) {
-    let mut reading = Reading::new(Status::Truncated, List::Own);
+    let mut reading = Reading::new(Status::Truncated, ReportSource::Own);
     let (mut requests, mut checks, mut interrupted) = (0, 0, false);
     let mut own_total = None;
     let is_cut = scan_events(log, problems, parse_event, |step| match step {
@@ -63,7 +63,7 @@ struct Execution {
 }
 
 #[derive(Deserialize)]
-struct Event<'a> {
+struct EngineEvent<'a> {
     /// 3.39 misspells this key on one line.
     #[serde(borrow, default)]
     event_type: Str<'a>,
@@ -108,11 +108,11 @@ struct Check<'a> {
     #[serde(borrow)]
     name: Str<'a>,
     value: Outcome,
-    response: Option<Part<'a>>,
+    response: Option<Unparsed<'a>>,
     context: Option<Context<'a>>,
-    message: Option<Part<'a>>,
-    request: Option<Part<'a>>,
-    example: Option<Part<'a>>,
+    message: Option<Unparsed<'a>>,
+    request: Option<Unparsed<'a>>,
+    example: Option<Unparsed<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -129,7 +129,7 @@ enum Outcome {
 struct Response<'a> {
     status_code: u16,
     #[serde(borrow)]
-    headers: Option<Part<'a>>,
+    headers: Option<Unparsed<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -142,7 +142,7 @@ struct DateHeader<'a> {
 struct Context<'a> {
     #[serde(borrow, rename = "type")]
     kind: Option<Str<'a>>,
-    schema_path: Option<Part<'a>>,
+    schema_path: Option<Unparsed<'a>>,
 }
 
 /// The generated case. Versions before 3.39 give it as a command.
@@ -158,7 +158,7 @@ struct Example<'a> {
 }
 
 fn parse_event(line: &[u8]) -> Result<Option<Step>, String> {
-    let event: Event = json::parse(line)?;
+    let event: EngineEvent = json::parse(line)?;
     Ok(Some(match &*event.event_type {
         "Initialized" => Step::Started(event.started_at.map(unix_seconds)),
         "AfterExecution" | "AfterStatefulExecution" => {
@@ -191,7 +191,7 @@ fn execution(path: Option<Text>, result: &TestResult) -> Result<Execution, Strin
         let result = check.verdict(status);
         let mut case = Case { method: method.clone(), path: path.clone(), result, status, time };
         if path.is_none() {
-            let example: Example = check.example.and_then(Part::parse).unwrap_or_default();
+            let example: Example = check.example.and_then(Unparsed::parse).unwrap_or_default();
             case.method = example.method.as_ref().map(Str::text);
             case.path = example.path_template.as_ref().map(Str::text);
         }
@@ -213,15 +213,15 @@ fn execution(path: Option<Text>, result: &TestResult) -> Result<Execution, Strin
 /// mostly get the same headers, so each is parsed only when it changes.
 #[derive(Default)]
 struct Answer<'a> {
-    response: Option<Part<'a>>,
-    headers: Option<Part<'a>>,
+    response: Option<Unparsed<'a>>,
+    headers: Option<Unparsed<'a>>,
     status: Option<u16>,
     /// The server's date, which is the only time that a request has.
     time: Option<f64>,
 }
 
 impl<'a> Answer<'a> {
-    fn update(&mut self, response: Option<Part<'a>>) -> Result<(), String> {
+    fn update(&mut self, response: Option<Unparsed<'a>>) -> Result<(), String> {
         if std::mem::replace(&mut self.response, response) == response {
             return Ok(());
         }
@@ -230,7 +230,7 @@ impl<'a> Answer<'a> {
         self.status = response.as_ref().map(|response| response.status_code);
         let headers = response.and_then(|response| response.headers);
         if std::mem::replace(&mut self.headers, headers) != headers {
-            let date = headers.and_then(Part::parse::<DateHeader>);
+            let date = headers.and_then(Unparsed::parse::<DateHeader>);
             self.time = date.and_then(|header| http::parse_date(&header.date[0]));
         }
         Ok(())
@@ -298,17 +298,17 @@ impl Check<'_> {
 
     /// The recorded request is the last of a chain of redirects. The example is the first.
     fn first_request(&self) -> Option<Request> {
-        let last = self.request.and_then(Part::parse::<RecordedRequest<Str>>)?.to_request();
-        let first = self.example.and_then(Part::parse).and_then(|example: Example| match &example
-            .curl_code
-        {
-            Some(command) => http::from_curl(command),
-            None => Some(Request::new(
-                example.method.as_ref()?,
-                &target_of(example.url.as_ref()?),
-                example.media_type.as_ref().map(|media_type| ("Content-Type", media_type)),
-                &decode_body(example.body.as_deref()),
-            )),
+        let last = self.request.and_then(Unparsed::parse::<RecordedRequest<Str>>)?.to_request();
+        let first = self.example.and_then(Unparsed::parse).and_then(|example: Example| {
+            match &example.curl_code {
+                Some(command) => http::from_curl(command),
+                None => Some(Request::new(
+                    example.method.as_ref()?,
+                    &target_of(example.url.as_ref()?),
+                    example.media_type.as_ref().map(|media_type| ("Content-Type", media_type)),
+                    &decode_body(example.body.as_deref()),
+                )),
+            }
         });
         let path = |request: &Request| path_of(&request.target).to_owned();
         Some(first.filter(|first| path(first) != path(&last)).unwrap_or(last))

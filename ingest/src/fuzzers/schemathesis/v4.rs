@@ -9,12 +9,12 @@ use serde::de::IgnoredAny;
 use wafp_formats::{Case, ErrorKind, Failure, Report, Status, Text, Verdict};
 
 use super::recorded::{RecordedRequest, scan_events};
-use crate::fuzzers::{List, Reading, console};
-use crate::input::json::{self, Entries, Part, Str};
+use crate::fuzzers::{Reading, ReportSource, console};
+use crate::input::json::{self, Entries, Str, Unparsed};
 use crate::input::{Problems, RunPath};
 
 pub fn read(log: &RunPath, problems: &mut Problems) -> (Reading, bool) {
-    let mut reading = Reading::new(Status::Truncated, List::Own);
+    let mut reading = Reading::new(Status::Truncated, ReportSource::Own);
     let (mut requests, mut failures, mut errors) = (0, HashSet::default(), HashSet::default());
     let is_cut = scan_events(log, problems, parse_event, |step| match step {
         Step::Started(time) => reading.started = Some(time),
@@ -56,7 +56,7 @@ struct Scenario {
 /// An object whose one key is the event's name.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Event<'a> {
+struct EngineEvent<'a> {
     loading_started: Option<Stamped>,
     #[serde(borrow, alias = "FuzzScenarioFinished")]
     scenario_finished: Option<ScenarioFinished<'a>>,
@@ -103,7 +103,7 @@ struct Recorder<'a> {
     #[serde(borrow)]
     cases: Entries<'a, CaseNode<'a>>,
     /// Each is a list of [`Check`].
-    checks: HashMap<Str<'a>, Part<'a>>,
+    checks: HashMap<Str<'a>, Unparsed<'a>>,
     interactions: HashMap<Str<'a>, Interaction<'a>>,
 }
 
@@ -165,7 +165,7 @@ struct CheckFailure<'a> {
 #[derive(Deserialize)]
 struct Interaction<'a> {
     #[serde(borrow)]
-    request: Option<Part<'a>>,
+    request: Option<Unparsed<'a>>,
     response: Option<Response>,
     timestamp: Option<f64>,
 }
@@ -188,7 +188,7 @@ impl AsRef<str> for Body<'_> {
 }
 
 fn parse_event(line: &[u8]) -> Result<Option<Step>, String> {
-    let event: Event = json::parse(line)?;
+    let event: EngineEvent = json::parse(line)?;
     Ok(if let Some(finished) = event.scenario_finished {
         finished.recorder.as_ref().map(scenario).transpose()?.map(Step::Scenario)
     } else if let Some(error) = event.non_fatal_error {
@@ -214,7 +214,7 @@ fn scenario(recorder: &Recorder) -> Result<Scenario, String> {
     let mut scenario = Scenario::default();
     scenario.cases.reserve(recorder.cases.0.len());
     // Most requests pass the same dozen checks, so each distinct list is parsed once.
-    let mut lists = HashMap::<Part, Vec<Check>>::default();
+    let mut lists = HashMap::<Unparsed, Vec<Check>>::default();
     let mut seen = HashSet::default();
     for (index, (id, node)) in recorder.cases.0.iter().enumerate() {
         let interaction = recorder.interactions.get(id);
@@ -228,7 +228,8 @@ fn scenario(recorder: &Recorder) -> Result<Scenario, String> {
             time: interaction.and_then(|interaction| interaction.timestamp),
         };
         scenario.requests += u64::from(interaction.is_some());
-        let checks = match lists.entry(recorder.checks.get(id).copied().unwrap_or(Part(b"[]"))) {
+        let checks = match lists.entry(recorder.checks.get(id).copied().unwrap_or(Unparsed(b"[]")))
+        {
             Entry::Occupied(known) => &*known.into_mut(),
             Entry::Vacant(new) => {
                 let checks = json::parse(new.key().0);

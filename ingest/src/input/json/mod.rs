@@ -26,35 +26,35 @@ pub fn parse<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, String> {
     value.map_err(|cause| format!("at byte {}: {cause}", skimmer.at + 1))
 }
 
-/// The name by which [`Part`] asks for a value's text.
-const PART: &str = "$wafp::Part";
+/// The name by which [`Unparsed`] asks for a value's text.
+const UNPARSED: &str = "$wafp::Unparsed";
 
 /// A value that is left as text, to be parsed only if it turns out to be needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Part<'a>(pub &'a [u8]);
+pub struct Unparsed<'a>(pub &'a [u8]);
 
-impl<'a> Part<'a> {
+impl<'a> Unparsed<'a> {
     /// `None` if it is not a `T`.
     pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
         T::deserialize(&mut skimmer::Skimmer::new(self.0)).ok()
     }
 }
 
-impl<'de: 'a, 'a> Deserialize<'de> for Part<'a> {
+impl<'de: 'a, 'a> Deserialize<'de> for Unparsed<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Span;
         impl<'de> Visitor<'de> for Span {
-            type Value = Part<'de>;
+            type Value = Unparsed<'de>;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
                 f.write_str("any value")
             }
 
-            fn visit_borrowed_bytes<E: Error>(self, bytes: &'de [u8]) -> Result<Part<'de>, E> {
-                Ok(Part(bytes))
+            fn visit_borrowed_bytes<E: Error>(self, bytes: &'de [u8]) -> Result<Unparsed<'de>, E> {
+                Ok(Unparsed(bytes))
             }
         }
-        deserializer.deserialize_newtype_struct(PART, Span)
+        deserializer.deserialize_newtype_struct(UNPARSED, Span)
     }
 }
 

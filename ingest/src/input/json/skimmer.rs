@@ -9,7 +9,7 @@ use serde::de::{
 };
 
 use super::skip::{CUT_OFF, container_length, string_end};
-use super::{MAX_READ_NESTING, PART, TOO_DEEP};
+use super::{MAX_READ_NESTING, TOO_DEEP, UNPARSED};
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -75,8 +75,10 @@ impl<'de> Skimmer<'de> {
     /// Comparing with what was skipped before is several times faster than finding the end anew.
     fn container_end(&mut self) -> Result<usize> {
         let rest = &self.bytes[self.at..];
-        let hash = rest.first_chunk().map_or(0, |start| u64::from_le_bytes(*start));
-        let known = &mut self.skipped[(hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60) as usize];
+        let start = rest.first_chunk().map_or(0, |start| u64::from_le_bytes(*start));
+        // Fibonacci hashing: the top four bits of the product depend on all eight bytes.
+        let slot = start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 60;
+        let known = &mut self.skipped[slot as usize];
         if known.is_empty() || !rest.starts_with(known) {
             *known = &rest[..container_length(rest).map_err(error)?];
         }
@@ -87,7 +89,8 @@ impl<'de> Skimmer<'de> {
     #[inline(always)]
     fn string(&mut self) -> Result<Cow<'de, [u8]>> {
         let (end, has_escapes) = string_end(self.bytes, self.at).map_err(error)?;
-        let quoted = &self.bytes[std::mem::replace(&mut self.at, end)..end];
+        let quoted = &self.bytes[self.at..end];
+        self.at = end;
         if has_escapes {
             unescape(quoted).map(Cow::Owned)
         } else {
@@ -105,7 +108,8 @@ impl<'de> Skimmer<'de> {
         if self.depth == MAX_READ_NESTING {
             return Err(error(TOO_DEEP));
         }
-        (self.at, self.depth) = (self.at + 1, self.depth + 1);
+        self.at += 1;
+        self.depth += 1;
         let value = visit(Items { skimmer: self, close, is_first: true })?;
         self.depth -= 1;
         self.eat(close).map(|()| value)
@@ -224,7 +228,7 @@ impl<'de> Deserializer<'de> for &mut Skimmer<'de> {
         name: &'static str,
         visitor: V,
     ) -> Result<V::Value> {
-        if name == PART {
+        if name == UNPARSED {
             visitor.visit_borrowed_bytes(self.skip()?)
         } else {
             visitor.visit_newtype_struct(self)

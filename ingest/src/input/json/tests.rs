@@ -1,3 +1,6 @@
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::Index;
 use serde_json::{Value, json};
 
 use super::*;
@@ -8,36 +11,39 @@ struct Named<'a> {
     name: Str<'a>,
 }
 
-fn random_value(random: &mut fastrand::Rng, depth: u32) -> Value {
-    let text = |random: &mut fastrand::Rng| -> String {
-        let alphabet = ['\\', '\\', '"', '{', '}', '[', ']', 'a', ' ', '\n', '\0', 'é', '😀'];
-        (0..random.usize(..90)).filter_map(|_| random.choice(alphabet)).collect()
-    };
-    match random.u8(..if depth == 0 { 5 } else { 9 }) {
-        0 => json!(null),
-        1 => json!(random.bool()),
-        2 => json!(random.i64(..)),
-        3 => json!(f64::from(random.i32(..)) / 8.0),
-        4 => json!(text(random)),
-        5 | 6 => (0..random.u8(..5)).map(|_| random_value(random, depth - 1)).collect(),
-        _ => (0..random.u8(..5)).map(|_| (text(random), random_value(random, depth - 1))).collect(),
-    }
+/// Brackets, quotes and escapes, in strings that are long enough to span the skipper's blocks.
+const TEXT: &str = r#"[\\"{}\[\]a /\n\r\t\x00é😀]{0,90}|[\\"{}\[\]a /\n\r\t]{0,90}"#;
+
+fn any_value() -> impl Strategy<Value = Value> {
+    let scalar = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<i64>().prop_map(Value::from),
+        any::<i32>().prop_map(|eighths| json!(f64::from(eighths) / 8.0)),
+        TEXT.prop_map(Value::from),
+    ];
+    scalar.prop_recursive(3, 30, 4, |inner| {
+        prop_oneof![
+            vec(inner.clone(), 0..5).prop_map(Value::from),
+            vec((TEXT, inner), 0..5).prop_map(Value::from_iter),
+        ]
+    })
 }
 
-#[test]
-fn reading_and_skipping_agree_with_serde_json() {
-    let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..1000 {
-        let value = random_value(&mut random, 3);
+proptest! {
+    #![proptest_config(crate::seeded(1000))]
+
+    #[test]
+    fn reading_and_skipping_agree_with_serde_json(value in any_value(), cut_at: Index) {
         for text in [format!("{value}"), format!("{value:#}")] {
-            assert_eq!(parse::<Value>(text.as_bytes()).as_ref(), Ok(&value));
+            prop_assert_eq!(parse::<Value>(text.as_bytes()), Ok(value.clone()));
             let pair = format!("[{text}, 7]");
-            assert_eq!(parse(pair.as_bytes()), Ok((Part(text.as_bytes()), 7)));
+            prop_assert_eq!(parse(pair.as_bytes()), Ok((Unparsed(text.as_bytes()), 7)));
             let twice = format!("[{pair}, {pair}, {text}]");
-            let parts = [&pair, &pair, &text].map(|part| Part(part.as_bytes()));
-            assert_eq!(parse(twice.as_bytes()), Ok(parts));
-            let cut = &pair.as_bytes()[..random.usize(..pair.len())];
-            assert!(parse::<Value>(cut).is_err() && parse::<Part>(cut).is_err());
+            let parts = [&pair, &pair, &text].map(|part| Unparsed(part.as_bytes()));
+            prop_assert_eq!(parse(twice.as_bytes()), Ok(parts));
+            let cut = &pair.as_bytes()[..cut_at.index(pair.len())];
+            prop_assert!(parse::<Value>(cut).is_err() && parse::<Unparsed>(cut).is_err());
         }
     }
 }

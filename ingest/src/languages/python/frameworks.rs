@@ -10,14 +10,14 @@ use wafp_formats::{Escape, Exception, Handler, Text};
 
 use super::{FRAME, HEADER, JOINERS, frame};
 use crate::input::json::{self, Str};
-use crate::languages::trace::{Above, Part};
+use crate::languages::trace::{Above, TracePart};
 
-const DECODED_PATH: &AsciiSet = &crate::events::PATH.add(b'%');
+const DECODED_PATH: &AsciiSet = &crate::escapes::PATH.add(b'%');
 /// How far before the header a path may start.
 const MAX_PATH_BYTES: usize = 8 << 10;
 
 /// Adds what the lines above the header say in a framework's own way.
-pub fn read_lead(part: &mut Part, above: Above) {
+pub fn read_lead(part: &mut TracePart, above: Above) {
     let lead = above.lines().nth(part.height).unwrap_or_default();
     if lead.contains("Exception in ASGI application") {
         (part.escape, part.follows_answer) = (Some(Escape::Uncaught), true);
@@ -69,29 +69,29 @@ pub fn name_handler(exception: &mut Exception) {
 }
 
 /// structlog's `dict_tracebacks` lists a chain with the cause last.
-pub fn structlogs_as_traceback(list: json::Part) -> Option<String> {
+pub fn structlogs_as_traceback(list: json::Unparsed) -> Option<String> {
     #[derive(Deserialize)]
     #[serde(bound(deserialize = "'de: 'a"))]
-    struct Raised<'a> {
+    struct StructlogException<'a> {
         exc_type: Str<'a>,
         exc_value: Str<'a>,
-        frames: Vec<Called<'a>>,
+        frames: Vec<StructlogFrame<'a>>,
     }
     #[derive(Deserialize)]
     #[serde(bound(deserialize = "'de: 'a"))]
-    struct Called<'a> {
+    struct StructlogFrame<'a> {
         filename: Str<'a>,
         lineno: i64,
         name: Str<'a>,
     }
-    let chain: Vec<Raised> = list.parse()?;
+    let chain: Vec<StructlogException> = list.parse()?;
     let mut text = String::new();
-    for Raised { exc_type, exc_value, frames } in chain.iter().rev() {
+    for StructlogException { exc_type, exc_value, frames } in chain.iter().rev() {
         if !text.is_empty() {
             writeln!(text, "{}", JOINERS[0]).ok()?;
         }
         writeln!(text, "{HEADER}):").ok()?;
-        for Called { filename, lineno, name } in frames {
+        for StructlogFrame { filename, lineno, name } in frames {
             writeln!(text, "  File \"{}\", line {lineno}, in {}", &**filename, &**name).ok()?;
         }
         writeln!(text, "{}: {}", &**exc_type, &**exc_value).ok()?;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::{JOINERS, is_header, part, raised};
-use crate::languages::trace::{Logged, Opening, Part, Taken, Trace};
+use crate::languages::trace::{LoggedTrace, Opening, Taken, Trace, TracePart};
 
 struct Group;
 
@@ -23,7 +23,10 @@ impl Trace for Group {
     }
 
     /// The members count as the group's causes, and come in the order that Sentry's SDK gives them.
-    fn read(&self, Logged { above, body, stacks }: Logged) -> Result<Part, &'static str> {
+    fn read(
+        &self,
+        LoggedTrace { above, body, stacks, .. }: LoggedTrace,
+    ) -> Result<TracePart, &'static str> {
         let (mut members, mut number) = (Vec::<(_, String)>::new(), 0);
         for line in body.lines() {
             let inside = line.trim_start();

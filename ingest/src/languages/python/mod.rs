@@ -9,8 +9,8 @@ use wafp_formats::{Escape, Frame, Level};
 
 pub use frameworks::{name_handler, structlogs_as_traceback};
 
-use super::stacks::{Frames, Order, Stacks, source_line};
-use super::trace::{Above, Link, Logged, Opening, Part, Raised, Taken, Trace, exception};
+use super::stacks::{Frames, Order, TraceCache, source_line};
+use super::trace::{Above, Link, LoggedTrace, Opening, Raised, Taken, Trace, TracePart, exception};
 use super::{Language, frame_at};
 
 pub const LANGUAGE: Language = Language {
@@ -29,18 +29,22 @@ const JOINERS: [&str; 2] = ["The above exception was the", "During handling of t
 const MAX_LINES_BETWEEN: usize = 4;
 
 #[derive(Default)]
-struct Traceback {
+struct PlainTraceback {
     has_title: bool,
 }
 
 fn open(line: &str) -> Option<Opening> {
-    let at = line.contains(FRAME).then(|| line.find(FRAME))??;
+    // `contains` is much faster than `find`, and most lines are no frames.
+    if !line.contains(FRAME) {
+        return None;
+    }
+    let at = line.find(FRAME)?;
     // loguru marks the frame that caught the exception.
     let margin = line[..at].strip_suffix("  ").or(line[..at].strip_suffix("> "))?;
-    frame(&line[at..], None).map(|_| Opening::new(margin.len(), Traceback::default()))
+    frame(&line[at..], None).map(|_| Opening::new(margin.len(), PlainTraceback::default()))
 }
 
-impl Trace for Traceback {
+impl Trace for PlainTraceback {
     fn takes(&mut self, line: &[u8]) -> Taken {
         if is_header(line) {
             Taken::NoMore
@@ -56,11 +60,14 @@ impl Trace for Traceback {
         }
     }
 
-    fn read(&self, Logged { above, body, stacks }: Logged) -> Result<Part, &'static str> {
+    fn read(
+        &self,
+        LoggedTrace { above, body, stacks, .. }: LoggedTrace,
+    ) -> Result<TracePart, &'static str> {
         let header = above.lines().take(MAX_LINES_BETWEEN).position(|line| line.contains(HEADER));
         let is_dump = |line: &str| line.ends_with("Call stack:") || line.contains("Stack (most");
         if header.is_none() && above.lines().next().is_some_and(|line| is_dump(&line)) {
-            return Ok(Part::aside());
+            return Ok(TracePart::aside());
         }
         let raised = raised(body, stacks).ok_or("a traceback breaks off before its exception")?;
         Ok(part(vec![raised], above, header.map_or(0, |at| at + 1)))
@@ -72,7 +79,7 @@ fn is_header(line: &[u8]) -> bool {
 }
 
 /// `height` is how many of the lines above reach up to the header.
-fn part(mut exceptions: Vec<Raised>, above: Above, height: usize) -> Part {
+fn part(mut exceptions: Vec<Raised>, above: Above, height: usize) -> TracePart {
     exceptions.iter_mut().for_each(|(exception, _)| name_handler(exception));
     let filled = || above.lines().skip(height).filter(|line| !line.trim().is_empty());
     let is_joined =
@@ -84,23 +91,23 @@ fn part(mut exceptions: Vec<Raised>, above: Above, height: usize) -> Part {
     });
     if is_joined {
         let link = if is_loggers { Link::Aside } else { Link::Effect };
-        return Part { exceptions, link, ..Part::default() };
+        return TracePart { exceptions, link, ..TracePart::default() };
     }
     let lead = filled().next().unwrap_or_default();
     let is_ignored = is_loggers || lead.starts_with("Exception ignored");
-    let mut part = Part {
+    let mut part = TracePart {
         exceptions,
         height,
         level: is_ignored.then_some(Level::Warning),
         escape: lead.starts_with("Exception in thread ").then_some(Escape::Crash),
-        ..Part::default()
+        ..TracePart::default()
     };
     frameworks::read_lead(&mut part, above);
     part
 }
 
 /// `text` is frames, and then a title.
-fn raised(text: &str, stacks: &mut Stacks) -> Option<Raised> {
+fn raised(text: &str, stacks: &mut TraceCache) -> Option<Raised> {
     let starts =
         std::iter::once(0).chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1));
     let (at, (kind, message)) = starts

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use regex::Regex;
 
 use super::{HEADER, kind_and_message, part, raised};
-use crate::languages::trace::{Logged, Opening, Part, Taken, Trace};
+use crate::languages::trace::{LoggedTrace, Opening, Taken, Trace, TracePart};
 
 /// Each is drawn in one of two or three ways, by what the terminal can show.
 const TOP_CORNERS: [&str; 3] = ["╭─", "┌─", "+-"];
@@ -15,7 +15,7 @@ const BOTTOM_CORNERS: [&str; 3] = ["╰─", "└─", "+-"];
 const SIDES: [char; 2] = ['│', '|'];
 const POINTERS: [char; 2] = ['❱', '>'];
 
-enum Boxed {
+enum RichTraceback {
     Inside,
     Closed,
     Titled,
@@ -27,10 +27,10 @@ pub fn open(line: &str) -> Option<Opening> {
     }
     let (before, _) = line.split_once(HEADER)?;
     let margin = TOP_CORNERS.iter().find_map(|corner| before.find(corner))?;
-    Some(Opening::new(margin, Boxed::Inside))
+    Some(Opening::new(margin, RichTraceback::Inside))
 }
 
-impl Trace for Boxed {
+impl Trace for RichTraceback {
     fn takes(&mut self, line: &[u8]) -> Taken {
         let line = line.to_str_lossy();
         *self = match self {
@@ -44,7 +44,10 @@ impl Trace for Boxed {
         Taken::Yes
     }
 
-    fn read(&self, Logged { above, body, stacks }: Logged) -> Result<Part, &'static str> {
+    fn read(
+        &self,
+        LoggedTrace { above, body, stacks, .. }: LoggedTrace,
+    ) -> Result<TracePart, &'static str> {
         let raised = matches!(self, Self::Titled).then(|| raised(&as_plain(body), stacks));
         let raised = raised.flatten().ok_or("a traceback breaks off before its exception")?;
         Ok(part(vec![raised], above, 0))
