@@ -168,3 +168,21 @@ fn a_write_that_fails_leaves_no_part_of_the_run() {
     assert!(String::from_utf8_lossy(&output.stderr).contains("out/a-1/fuzzer.json: "));
     assert_eq!(names(folder.path().join("out")), [""; 0]);
 }
+
+#[test]
+fn the_studys_file_and_its_confirmed_defects_go_along_and_replace_nothing() {
+    let root = tempfile::tempdir().unwrap();
+    let path = |name: &str| root.path().join(name);
+    make_run(&path("in/tnt_fuzzer-shop-1"), "shop");
+    fs::create_dir_all(path("in/confirmed/shop")).unwrap();
+    fs::write(path("in/confirmed/shop/suite.toml"), "format = 2").unwrap();
+    fs::write(path("in/study.toml"), "iterations = 1").unwrap();
+    assert_eq!(post(root.path(), &["in", "out"]).0, 0);
+    assert_eq!(fs::read(path("out/confirmed/shop/suite.toml")).unwrap(), b"format = 2");
+    assert_eq!(fs::read(path("out/study.toml")).unwrap(), b"iterations = 1");
+
+    fs::write(path("out/study.toml"), "# mine").unwrap();
+    let (code, printed) = post(root.path(), &["in", "out"]);
+    assert!(code == 0 && printed.contains("out/study.toml is kept"), "{printed}");
+    assert_eq!(fs::read(path("out/study.toml")).unwrap(), b"# mine");
+}

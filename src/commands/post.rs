@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::ensure;
-use wafp_formats::{FileError, ProcessedRun, RunFolder, Stage, Status, layout, read_each};
+use wafp_formats::{AtPath, FileError, Found, Kind, ProcessedRun, RunFolder, Stage, Status, atomic, layout, read_each};
 
 use crate::folders::{ensure_outside, lock};
 use crate::selection::{FilterArgs, ThreadArgs};
@@ -54,9 +55,11 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     for (name, error) in &found.broken {
         summary.fail(error, &args.out.join(name));
     }
+    let copies = [layout::STUDY, layout::CONFIRMED].map(|name| copy(&found, name.as_ref(), &args.out));
+    let not_copied = copies.into_iter().filter_map(Result::err).map(terminal::error).count();
     summary.print(&args.out, start);
     let unreadable = summary.statuses.get(&Status::Unreadable).copied().unwrap_or(0);
-    Ok(Outcome::with_failures(summary.not_written + unreadable))
+    Ok(Outcome::with_failures(summary.not_written + unreadable + not_copied))
 }
 
 fn process(run: &RunFolder, destination: &Path) -> Result<(Status, Vec<String>), FileError> {
@@ -66,6 +69,32 @@ fn process(run: &RunFolder, destination: &Path) -> Result<(Status, Vec<String>),
     let processed = wafp_ingest::read_run(run);
     processed.write(destination)?;
     Ok((processed.metadata.status(), processed.metadata.problems))
+}
+
+/// Copies a file or folder that lies beside the runs, so that the report of the processed runs is
+/// the same. A file that OUT already has is kept, since it may have been edited there.
+fn copy(found: &Found, name: &Path, out: &Path) -> Result<(), FileError> {
+    let (from, to) = (found.root.join(name), out.join(name));
+    match found.files.kind(&from) {
+        Ok(Kind::Folder) => {
+            fs::create_dir_all(&to).at(&to)?;
+            let mut children = found.files.list(&from).at(&from)?;
+            children.retain(|child| !child.name.as_encoded_bytes().starts_with(b"."));
+            children.iter().try_for_each(|child| copy(found, &name.join(&child.name), out))
+        }
+        Ok(Kind::File) => {
+            let bytes = found.files.read(&from).at(&from)?;
+            if !to.exists() {
+                return atomic::write(&to, bytes);
+            }
+            if fs::read(&to).at(&to)? != bytes {
+                let (from, to) = (from.display(), to.display());
+                terminal::note(format_args!("warning: {to} is kept, though it differs from {from}"));
+            }
+            Ok(())
+        }
+        _ => Ok(()),
+    }
 }
 
 #[derive(Default)]
