@@ -58,21 +58,27 @@ pub fn read(name: &str, run: &ProcessedRun, rules: &Rules) -> (Evidence, Service
     let [events, logged] = incident::all(run, service_key, &mut blames);
     let has_times = events.iter().chain(&logged).all(|it| it.time().is_some());
     let with_message = rules.splits_by_message();
-    let incidents =
+    let mut incidents =
         merge(events, logged, recorded.is_some() && has_times, with_message, &mut found);
+    // An error without a time cannot be joined, which must not keep the others from it.
+    if !has_times {
+        incidents.sort_by_key(|it| it.time().is_none());
+    }
+    let timed = &incidents[..incidents.partition_point(|it| it.time().is_some())];
 
-    let has_requests = |recorded: &&Recorded| recorded.requests() > 0 && !incidents.is_empty();
+    let has_requests = |recorded: &&Recorded| recorded.requests() > 0 && !timed.is_empty();
     let requests = recorded.filter(has_requests).map(Requests::new);
     let ends = Ends {
         budget: metadata.record.budget.as_ref().and_then(|it| it.seconds).unwrap_or(f64::INFINITY),
         fuzzer: metadata.duration.unwrap_or(0.0),
     };
-    let joined = requests.as_ref().and_then(|requests| join::judge(&incidents, requests, ends));
+    let joined = requests.as_ref().and_then(|requests| join::judge(timed, requests, ends));
     // A start that was estimated, or that is on another clock, shows nothing to be outside the run.
     let has_start = metadata.started_at.is_some() && requests.is_none();
     let end = metadata.duration.map_or(f64::INFINITY, |it| it + SECONDS_TO_SHUTDOWN);
-    let verdicts =
-        joined.unwrap_or_else(|| judge_unrecorded(&incidents, has_start.then_some((0.0, end))));
+    let mut verdicts = joined.unwrap_or_default();
+    let unjoined = &incidents[verdicts.len()..];
+    verdicts.extend(judge_unrecorded(unjoined, has_start.then_some((0.0, end))));
 
     let mut reducer = Reducer {
         requests: requests.as_ref().map_or(&[], |it| &it.list),

@@ -129,6 +129,17 @@ fn the_answer_to_its_request_decides_whatever_an_errors_level() {
 }
 
 #[test]
+fn an_error_without_a_time_does_not_keep_the_others_from_their_requests() {
+    let mut script = Script::default();
+    script.request(1.0, "/failed", 500).log(1.05, &traceback(1));
+    script.request(2.0, "/refused", 400).log(2.05, &traceback(2));
+    let mut run = script.log(3.0, &traceback(3)).run();
+    run.log_failures[2].time = None;
+    let expected = ["shop.py:1 /failed", "shop.py:3 -", "shop.py:2 handled"];
+    assert_eq!(verdicts(&findings(&[&run], "")), expected);
+}
+
+#[test]
 fn a_failed_request_shows_one_defect_by_its_best_evidence() {
     let mut script = Script::default();
     let records =
