@@ -40,4 +40,3 @@ pub use report::{Options, Report, report};
 pub use reproductions::{Reproduction, Reproductions};
 pub use sheet::ColumnNames;
 pub use verdict::BaselineVerdict;
-pub use words::escape_markup;

@@ -105,23 +105,6 @@ pub fn make_unique(name: &str, taken: &mut HashSet<String>) -> String {
     unique
 }
 
-/// Text for HTML or SVG, inside an element or a quoted attribute.
-pub fn escape_markup(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            '&' => escaped += "&amp;",
-            '<' => escaped += "&lt;",
-            '>' => escaped += "&gt;",
-            '"' => escaped += "&quot;",
-            // XML has no way to write these.
-            '\0'..' ' | '\u{fffe}' | '\u{ffff}' => escaped.push(' '),
-            _ => escaped.push(c),
-        }
-    }
-    escaped
-}
-
 /// Text for a CSV file, where a spreadsheet would run what starts like a formula.
 pub fn escape_formula(text: &str) -> Cow<'_, str> {
     let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);

@@ -1,5 +1,4 @@
 use super::{Anchor, BAND_OPACITY, Colour, Drawing, Label, Point, Shape};
-use crate::words::escape_markup;
 
 impl Drawing {
     pub fn svg(&self, title: &str) -> String {
@@ -9,7 +8,7 @@ impl Drawing {
              height=\"{height}pt\" viewBox=\"0 0 {width} {height}\" stroke-linejoin=\"round\" \
              font-family=\"'DejaVu Sans Condensed', Arial, Helvetica, sans-serif\">\n\
              <title>{}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n",
-            escape_markup(title)
+            escape(title)
         );
         svg.extend(self.shapes.iter().map(shape));
         svg.extend(self.labels.iter().map(label));
@@ -52,8 +51,14 @@ fn label(label: &Label) -> String {
         if label.turned { " rotate(-90)" } else { "" },
         label.size,
         hex(label.colour),
-        escape_markup(&label.text),
+        escape(&label.text),
     )
+}
+
+fn escape(text: &str) -> String {
+    // XML has no way to write these characters.
+    let text = text.replace(|c| matches!(c, '\0'..' ' | '\u{fffe}' | '\u{ffff}'), " ");
+    maud::html! { (text) }.into_string()
 }
 
 fn point((x, y): Point) -> String {

@@ -245,6 +245,6 @@ mod tests {
         let row = r"{[}\textless{}i\textgreater{}\_\&\%{]}{*}{[}U+4E2D{]} & \textbf{1,200}\aside{(1)} & --";
         let latex = table().latex();
         assert!(latex.floats.contains(row) && latex.bodies[0].contains(row), "{}", latex.floats);
-        assert!(table().html().contains("[&lt;i&gt;_&amp;%]*中"));
+        assert!(table().html().into_string().contains("[&lt;i&gt;_&amp;%]*中"));
     }
 }
