@@ -46,7 +46,10 @@ impl Known {
         item.for_each_line(|line| {
             let line = String::from_utf8_lossy(line);
             let stated = secrets_of_entry(item, &line).into_iter().map(|it| line[it].to_owned());
-            let names = VARIABLE.captures_iter(&line).map(|found| found.extract::<1>().1[0]);
+            let names = VARIABLE.captures_iter(&line).map(|found| {
+                let (_whole, [name]) = found.extract();
+                name
+            });
             let taken = names.filter(|name| is_secret(name)).flat_map(std::env::var);
             for value in stated.chain(taken) {
                 self.add_words(&value);

@@ -8,8 +8,9 @@ pub fn text(found: &Found, has_rules: bool) -> String {
     let count = |name: fn(&wafp_formats::Metadata) -> &Name| {
         BTreeSet::from_iter(found.runs.iter().map(|run| name(&run.metadata))).len()
     };
-    let (runs, fuzzers, targets) =
-        (found.runs.len(), count(|run| &run.fuzzer), count(|run| &run.target));
+    let runs = found.runs.len();
+    let fuzzers = count(|run| &run.fuzzer);
+    let targets = count(|run| &run.target);
     let version = env!("CARGO_PKG_VERSION");
     let rules = if has_rules { format!(" --defects {}", crate::RULES) } else { String::new() };
     let mut text = format!(

@@ -28,7 +28,8 @@ const KEPT_READS: usize = 2000;
 pub struct Recorder {
     path: PathBuf,
     /// Times are counted from here, so that they keep their order if the clock is set.
-    start: (Instant, Timestamp),
+    opened: Instant,
+    opened_at: Timestamp,
     output: Mutex<Output>,
     /// A hash of the path and the answer of each read that was kept.
     kept_reads: Mutex<HashSet<u64>>,
@@ -49,7 +50,8 @@ impl Recorder {
         let line = if ends_within_line(path).unwrap_or(false) { vec![b'\n'] } else { Vec::new() };
         Ok(Self {
             path: path.to_owned(),
-            start: (Instant::now(), Timestamp::now()),
+            opened: Instant::now(),
+            opened_at: Timestamp::now(),
             output: Mutex::new(Output { file, line, failure: None }),
             kept_reads: Mutex::default(),
         })
@@ -63,7 +65,7 @@ impl Recorder {
         response: &Message,
         error: Option<ExchangeError>,
     ) -> bool {
-        let micros = self.start.1.as_microsecond() + (began - self.start.0).as_micros() as i64;
+        let micros = self.opened_at.as_microsecond() + (began - self.opened).as_micros() as i64;
         let mut exchange = Exchange {
             time: Timestamp::UNIX_EPOCH + SignedDuration::from_micros(micros),
             latency: began.elapsed().as_micros() as f64 / 1e6,

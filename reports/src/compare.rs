@@ -115,10 +115,13 @@ impl Compared<'_> {
 fn look_alikes(names: &[Name]) -> Vec<String> {
     let mut folded: Vec<_> = names.iter().map(|name| (letters(name), name)).collect();
     folded.sort();
-    let pairs = folded.windows(2).filter(|pair| pair[0].0 == pair[1].0);
-    pairs
-        .map(|pair| format!("{} and {} look alike, but are kept apart.", pair[0].1, pair[1].1))
-        .collect()
+    let mut remarks = Vec::new();
+    for [(letters_of_a, a), (letters_of_b, b)] in folded.array_windows() {
+        if letters_of_a == letters_of_b {
+            remarks.push(format!("{a} and {b} look alike, but are kept apart."));
+        }
+    }
+    remarks
 }
 
 /// A name without its case and its punctuation, for finding names that look alike.

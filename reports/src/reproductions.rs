@@ -38,7 +38,7 @@ pub fn bug_report_file(defect: &Defect) -> String {
 }
 
 /// Those that get a bug report. A bare answer has nothing to tell until it is confirmed.
-pub fn reportable<'a>(study: &'a Study) -> impl Iterator<Item = (usize, &'a Defect)> {
+pub fn reportable(study: &Study) -> impl Iterator<Item = (usize, &Defect)> {
     let has_enough = |(index, _): &(usize, &Defect)| {
         !study.is_bare(*index) || study.is_confirmed(*index) == Some(true)
     };

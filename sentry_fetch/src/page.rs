@@ -103,10 +103,15 @@ fn next_link(header: &str) -> Option<(Option<String>, bool)> {
         .split('<')
         .filter_map(|link| link.split_once('>'))
         .find(|(_, attributes)| attributes.contains(r#"rel="next""#))?;
-    let attribute = |name: &str| attributes.split_once(&format!("{name}=\""))?.1.split('"').next();
+    let attribute = |name: &str| {
+        let (_, value_and_rest) = attributes.split_once(&format!("{name}=\""))?;
+        value_and_rest.split('"').next()
+    };
     let cursor = attribute("cursor").map(str::to_owned).or_else(|| {
-        let mut query = form_urlencoded::parse(url.split_once('?')?.1.as_bytes());
-        Some(query.find(|(name, _)| name == "cursor")?.1.into_owned())
+        let (_, query) = url.split_once('?')?;
+        let mut parameters = form_urlencoded::parse(query.as_bytes());
+        let (_, cursor) = parameters.find(|(name, _)| name == "cursor")?;
+        Some(cursor.into_owned())
     });
     let more = attribute("results") != Some("false");
     (cursor.is_some() || !more).then_some((cursor, more))

@@ -69,6 +69,8 @@ async fn rounds(api: &Api<'_>, ledger: &RefCell<Ledger<'_>>) -> Result<Option<Pr
 
 /// A renamed project redirects to its new name. Only that name is taken, never the host.
 fn project_in(location: &str) -> Option<&str> {
-    let (_organization, rest) = location.split_once("/api/0/projects/")?.1.split_once('/')?;
-    Some(rest.split_once("/events/")?.0)
+    let (_host, path) = location.split_once("/api/0/projects/")?;
+    let (_organization, path) = path.split_once('/')?;
+    let (project, _query) = path.split_once("/events/")?;
+    Some(project)
 }

@@ -20,7 +20,7 @@ Small = ["x", "z"]
 ours = ["ours:Bare"]
 "#;
 
-/// Four runs a side are just enough for one test, and too few for three.
+/// Four runs per fuzzer are just enough for one test, and too few for three.
 fn runs_of(fuzzer: &'static str, fewest: usize) -> impl Iterator<Item = Run> {
     let on = move |target| (1..=4).map(move |it| finding(fuzzer, target, it, fewest + it));
     ["x", "y", "z"].into_iter().flat_map(on)

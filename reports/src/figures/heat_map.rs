@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Figure, fitted, short_names, widest};
 use crate::drawing::{Anchor, COLUMN_WIDTH, Colour, Drawing, PAGE_WIDTH, Pen};
 use crate::evaluation::Gap;
-use crate::study::Study;
+use crate::study::{DefectHits, Study};
 use crate::words::heading_lines;
 
 const ROW: f64 = 9.0;
@@ -15,22 +15,34 @@ const MOST_ROWS: usize = 48;
 const LIGHTEST: Colour = Colour(0xdbe9f6);
 const DARKEST: Colour = Colour(0x0b4a8b);
 
+/// One defect on one target.
+struct DefectRow<'a> {
+    target: usize,
+    hits: &'a DefectHits,
+    /// How much the fuzzers' hit rates differ.
+    contrast: f64,
+}
+
 pub fn heat_map(study: &Study) -> Option<Figure> {
     let grid = study.grid();
-    let mut rows: Vec<_> =
-        study.found_by_rivals().map(|(target, hits)| (target, hits, hits.contrast(grid))).collect();
+    let mut rows: Vec<_> = study
+        .found_by_rivals()
+        .map(|(target, hits)| DefectRow { target, hits, contrast: hits.contrast(grid) })
+        .collect();
     let all = rows.len();
-    rows.sort_by(|a, b| b.2.total_cmp(&a.2));
+    rows.sort_by(|a, b| b.contrast.total_cmp(&a.contrast));
     rows.truncate(MOST_ROWS);
-    rows.sort_by_key(|(target, hits, _)| (*target, hits.defect));
-    let several_targets = rows.first()?.0 != rows.last()?.0;
+    rows.sort_by_key(|row| (row.target, row.hits.defect));
+    let several_targets = rows.first()?.target != rows.last()?.target;
 
     let (fuzzers, targets) =
         (short_names(&grid.fuzzer_titles[grid.rivals()]), short_names(&grid.target_titles));
-    let names: Vec<_> =
-        rows.iter().map(|(_, hits, _)| study.defect_name(hits.defect, 48)).collect();
-    let indent =
-        if several_targets { widest(rows.iter().map(|row| &targets[row.0])) + 7.0 } else { 1.0 };
+    let names: Vec<_> = rows.iter().map(|row| study.defect_name(row.hits.defect, 48)).collect();
+    let indent = if several_targets {
+        widest(rows.iter().map(|row| &targets[row.target])) + 7.0
+    } else {
+        1.0
+    };
     let columns = fuzzers.len() as f64;
     let width = if indent + 120.0 + NARROWEST * columns <= COLUMN_WIDTH {
         COLUMN_WIDTH
@@ -62,10 +74,12 @@ pub fn heat_map(study: &Study) -> Option<Figure> {
         }
     }
     if !several_targets {
-        drawing.label((indent, top - 6.0), Anchor::Start, &targets[rows[0].0]).colour(Colour::GREY);
+        drawing
+            .label((indent, top - 6.0), Anchor::Start, &targets[rows[0].target])
+            .colour(Colour::GREY);
     }
     let mut gaps = BTreeSet::new();
-    for (row, ((target, hits, _), name)) in rows.iter().zip(&names).enumerate() {
+    for (row, (DefectRow { target, hits, .. }, name)) in rows.iter().zip(&names).enumerate() {
         let y = top + ROW * row as f64;
         drawing.label((indent, y + ROW / 2.0), Anchor::Start, cut_to(name, left - indent - 3.0));
         for (column, hits) in hits.of_rivals(grid).iter().enumerate() {
@@ -88,7 +102,7 @@ pub fn heat_map(study: &Study) -> Option<Figure> {
                 .size(6.5)
                 .colour(ink);
         }
-        if several_targets && (row == 0 || rows[row - 1].0 != *target) {
+        if several_targets && (row == 0 || rows[row - 1].target != *target) {
             drawing.line([(0.0, y), (width, y)], Pen::solid(Colour::GREY, 0.4));
             drawing.label((1.0, y + ROW / 2.0), Anchor::Start, fitted(&targets[*target], indent));
         }

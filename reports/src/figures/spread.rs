@@ -27,23 +27,26 @@ pub fn spread(grid: &Grid, comparison: &Comparison) -> Option<Figure> {
     let (columns, rows) = arrange(panels.len(), 6);
     let width = if columns <= 2 { COLUMN_WIDTH } else { PAGE_WIDTH };
     let margin = widest(&names) + 7.0;
-    let across = (width - margin + GUTTER / 3.0) / columns as f64;
+    let panel_width = (width - margin + GUTTER / 3.0) / columns as f64;
     let title = |name: &String| {
         let whole = [name.clone()];
-        let lines =
-            if widest(&whole) <= across - 4.0 { whole.into() } else { heading_lines(&whole[0]) };
-        lines.iter().map(|line| fitted(line, across - 4.0)).collect::<Vec<_>>()
+        let lines = if widest(&whole) <= panel_width - 4.0 {
+            whole.into()
+        } else {
+            heading_lines(&whole[0])
+        };
+        lines.iter().map(|line| fitted(line, panel_width - 4.0)).collect::<Vec<_>>()
     };
     let titles: Vec<_> = panels.iter().map(|(name, _)| title(name)).collect();
     let above = 3.5 + TITLE_LINE * titles.iter().map(Vec::len).max().unwrap_or(1) as f64;
-    let step = (across, above + ROW * names.len() as f64 + AXIS);
-    let mut drawing = Drawing::new(width, step.1 * rows as f64 + 7.0);
+    let panel_height = above + ROW * names.len() as f64 + AXIS;
+    let mut drawing = Drawing::new(width, panel_height * rows as f64 + 7.0);
     let metric = &comparison.metric;
 
     for (place, ((_, samples), title)) in panels.iter().zip(&titles).enumerate() {
-        let left = margin + step.0 * (place % columns) as f64;
-        let top = above + step.1 * (place / columns) as f64;
-        let right = left + step.0 - GUTTER;
+        let left = margin + panel_width * (place % columns) as f64;
+        let top = above + panel_height * (place / columns) as f64;
+        let right = left + panel_width - GUTTER;
         for (line, text) in title.iter().rev().enumerate() {
             let y = top - 5.5 - TITLE_LINE * line as f64;
             drawing.label((left.midpoint(right), y), Anchor::Middle, text);

@@ -19,7 +19,9 @@ pub fn distinct(folders: &[RunFolder]) -> (Vec<(String, &RunFolder)>, Vec<String
             .push(folder);
     }
 
-    let (mut kept, mut copies, mut suspects) = (Vec::new(), Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut copies = Vec::new();
+    let mut suspects = Vec::new();
     for mut group in alike.into_values() {
         // Of several copies, prefer the one with most information: a raw run first, and WAFP's
         // processed run last.

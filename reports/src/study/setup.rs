@@ -82,6 +82,7 @@ pub struct Setting {
 
 type Fact = fn(&StudyRun) -> Option<String>;
 
+/// Each has its topic, its name in the table, and how to read it.
 const FACTS: [(&str, &str, Fact); 7] = [
     ("Runs", "Budget", budget),
     ("Runs", "Limits", |run| run.conditions.limits.clone()),

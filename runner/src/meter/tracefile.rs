@@ -10,7 +10,9 @@ const STEP_MILLISECONDS: u64 = 100;
 
 #[derive(Default)]
 struct Points {
+    /// Each line's number, and whether it ran.
     lines: Vec<(u32, bool)>,
+    /// Each branch's line, its index on that line, and whether it ran.
     branches: Vec<(u32, u32, bool)>,
 }
 

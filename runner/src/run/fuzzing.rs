@@ -84,7 +84,9 @@ pub async fn fuzz(
         let (destination, started_at) = (claim.named(), rounds.started_at);
         runner.tell(Progress::Fuzzing { run, destination, staging: folder, started_at });
     }
-    let (mut cut, over, started_at) = (None, CancellationToken::new(), rounds.started_at);
+    let started_at = rounds.started_at;
+    let over = CancellationToken::new();
+    let mut cut = None;
     let watch_for_the_end = async {
         let cause = tokio::select! {
             Some(how) = OptionFuture::from(deployment.map(Deployment::died)) => Cut::TargetDied(how),
