@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::ensure;
-use wafp_formats::{AtPath, FileError, Found, Kind, ProcessedRun, RunFolder, Stage, Status, atomic, layout, read_each};
+use wafp_formats::{
+    AtPath, FileError, Found, Kind, ProcessedRun, RunFolder, Stage, Status, atomic, layout,
+    read_each,
+};
 
 use crate::folders::{ensure_outside, lock};
 use crate::selection::{FilterArgs, ThreadArgs};
@@ -55,7 +58,8 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
     for (name, error) in &found.broken {
         summary.fail(error, &args.out.join(name));
     }
-    let copies = [layout::STUDY, layout::CONFIRMED].map(|name| copy(&found, name.as_ref(), &args.out));
+    let copies =
+        [layout::STUDY, layout::CONFIRMED].map(|name| copy(&found, name.as_ref(), &args.out));
     let not_copied = copies.into_iter().filter_map(Result::err).map(terminal::error).count();
     summary.print(&args.out, start);
     let unreadable = summary.statuses.get(&Status::Unreadable).copied().unwrap_or(0);
@@ -89,7 +93,9 @@ fn copy(found: &Found, name: &Path, out: &Path) -> Result<(), FileError> {
             }
             if fs::read(&to).at(&to)? != bytes {
                 let (from, to) = (from.display(), to.display());
-                terminal::note(format_args!("warning: {to} is kept, though it differs from {from}"));
+                terminal::note(format_args!(
+                    "warning: {to} is kept, though it differs from {from}"
+                ));
             }
             Ok(())
         }
