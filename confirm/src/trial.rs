@@ -9,11 +9,10 @@ use wafp_regress::{Case, Evidence, Sent, Sighted, Sighting, Step, Values};
 
 use crate::cuts::Shrinker;
 use crate::lab::Wanted;
+use crate::watch::SHORT_PATIENCE;
 use crate::{Error, Lab};
 
-/// How long a silent target is waited for. A search can afford to miss a slow error, and a proof
-/// cannot.
-const SHORT_PATIENCE: Duration = Duration::from_millis(200);
+/// How long an error is waited for, where one is due or where a proof rests on there being none.
 pub const LONG_PATIENCE: Duration = Duration::from_secs(1);
 /// How often a request is sent to learn whether it always shows its defect.
 pub const SAMPLES: usize = 10;
@@ -112,7 +111,9 @@ impl<'t, 'a> Trial<'t, 'a> {
 
     /// Sends the request of the case once.
     pub async fn probe(&mut self, case: &Case, values: &Values) -> Result<Probe, Error> {
-        self.probe_with(case, values, SHORT_PATIENCE).await
+        let is_error_due = !self.sighted.is_bare && case.expect_crash.is_none();
+        self.probe_with(case, values, if is_error_due { LONG_PATIENCE } else { SHORT_PATIENCE })
+            .await
     }
 
     async fn probe_with(
@@ -225,7 +226,8 @@ impl<'t, 'a> Trial<'t, 'a> {
         }
         let hits = Vec::from_iter(probes.iter().filter(|it| it.is_hit).flat_map(|it| &it.sent));
         let Some(first) = hits.first() else { return Ok(None) };
-        let comes_sometimes = self.comes_sometimes || is_erratic(&probes);
+        let comes_sometimes =
+            is_erratic(&probes) || (self.comes_sometimes && hits.len() < probes.len());
         let sometimes = comes_sometimes.then(|| format!("{} of {}", hits.len(), probes.len()));
         let mut proved = Case { reproduced: true, doubt: None, sometimes, ..case.clone() };
         proved.set_seen(first.status(), &first.answer.response.body);

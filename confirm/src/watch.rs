@@ -19,6 +19,8 @@ use wafp_regress::Sent;
 use wafp_runner::Target;
 
 const POLL: Duration = Duration::from_millis(20);
+/// Once another defect has shown, the wanted one is waited for no longer than this.
+pub const SHORT_PATIENCE: Duration = Duration::from_millis(200);
 /// A service that never stops logging is listened to for this long.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
@@ -68,6 +70,7 @@ impl<'a> Watch<'a> {
                 Some(defects) => defects,
                 None => self.judge(sent, &said, study).at(&self.folder)?,
             };
+            let patience = if defects.is_empty() { patience } else { SHORT_PATIENCE };
             if is_late || last_word.elapsed() > patience || defects.iter().any(&is_wanted) {
                 return Ok(defects);
             }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use wafp_formats::{Name, mask_message};
 
@@ -131,7 +132,7 @@ impl Case {
                 }
             }
             self.setup[at].keep.insert(name.clone(), place);
-            self.values.insert(name, id.into());
+            self.values.insert(name, percent_decode_str(id).decode_utf8_lossy().into());
         }
     }
 

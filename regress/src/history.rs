@@ -209,6 +209,16 @@ mod tests {
     }
 
     #[test]
+    fn a_value_with_special_characters_is_followed_in_each_spelling() {
+        let steps = guess(&[
+            ("POST /runs", Some(r#"{"run_id": "at-16:54+00"}"#)),
+            ("PUT /runs/at-16%3A54%2B00\n\n{\"a\": \"\\\"\", \"b\": \"at-16:54+00\"}", None),
+        ]);
+        let request = r#"PUT /runs/{{run_id}} {"a": "\"", "b": "{{run_id}}"}"#;
+        assert_eq!(steps, ["POST /runs /run_id", request]);
+    }
+
+    #[test]
     fn a_name_of_the_clients_choice_brings_its_creation_but_stays_as_it_is() {
         let steps = guess(&[
             ("POST /pools\n\nname=a", Some(r#"{"name": "a"}"#)),

@@ -20,6 +20,7 @@ mod suite;
 mod values;
 mod verdict;
 mod wire;
+mod words;
 
 pub use case::{Case, Defect, Status};
 pub use harvest::{Harvest, Sighted, harvest};

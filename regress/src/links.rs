@@ -1,9 +1,9 @@
 //! Finds where the requests of a run use values that earlier answers gave.
 //!
-//! Requests are not parsed. A request is a row of *words*, and the word before a value is its
-//! *label*: `items` in `/items/8`, and `item_id` in `item_id=8` or `"item_id": 8`. That holds in
-//! paths, queries, headers and bodies alike, however malformed they are.
+//! A request is taken as a row of *words*, and the word before a value is its *label*: `items` in
+//! `/items/8`, and `item_id` in `item_id=8` or `"item_id": 8`.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -11,12 +11,14 @@ use wafp_formats::ResponseStart;
 
 use crate::fields::fields;
 use crate::values::{USUAL_PLACE, check_name, in_header};
-use crate::{Step, Values};
+use crate::{Step, Values, words};
 
 /// A fuzzer does not hit an id of this length by chance.
 const LONG_ID: usize = 4;
 /// Nor any other value of this length that has a digit.
 const LONG_VALUE: usize = 8;
+/// A longer text is content, and no way to refer to something.
+const MAX_VALUE_BYTES: usize = 200;
 /// How the name of a field ends if later requests may refer to something by its value.
 const ID_ENDINGS: [&str; 7] = ["id", "number", "index", "key", "slug", "name", "code"];
 
@@ -77,18 +79,17 @@ impl Linker {
     /// The values that `step` uses, in the order in which it has them.
     pub fn links_of(&mut self, step: &Step) -> Vec<Link> {
         let mut links = Vec::new();
-        for (part, text) in parts(step) {
+        for (part, words) in words_of(step) {
             let mut label = "";
-            for range in words(text) {
-                let word = &text[range.clone()];
+            for (range, word) in &words {
                 let value = self.find(label, word).or_else(|| self.assume(part, label, word));
-                links.extend(value.map(|value| Link { part, range, value }));
+                links.extend(value.map(|value| Link { part, range: range.clone(), value }));
                 // In a list of numbers, all have the list's label.
                 if !is_number(word) {
                     label = word;
                 }
-                if !self.sent.contains(word) {
-                    self.sent.insert(word.into());
+                if !self.sent.contains(&**word) {
+                    self.sent.insert(word.to_string());
                 }
             }
         }
@@ -119,13 +120,13 @@ impl Linker {
 
     /// Takes in the answer to the accepted request `at`, after [`Linker::links_of`] has seen it.
     pub fn learn(&mut self, at: usize, step: &Step, answer: Option<&ResponseStart>) {
-        let path = step.path();
-        let collection = words(path).last().map(|word| stem(&path[word])).unwrap_or_default();
+        let segments = Vec::from_iter(words::of_target(step.path()).into_iter().map(|it| it.1));
+        let collection = segments.last().map(|last| stem(last)).unwrap_or_default();
         let Some(answer) = answer else {
             self.unanswered.extend((step.method == "POST").then_some((collection, at)));
             return;
         };
-        let has_word = |text: &str, word: &str| words(text).any(|range| &text[range] == word);
+        let own_words: HashSet<_> = words_of(step).flat_map(|it| it.1).map(|it| it.1).collect();
         for Offer { field, place, text, is_id } in offers(answer) {
             let is_long = if is_id {
                 text.len() >= LONG_ID
@@ -134,7 +135,7 @@ impl Linker {
             };
             let is_new = !self.sent.contains(&text) && !self.distinctive.contains_key(&text);
             let is_distinctive = is_long && is_new;
-            let is_created = is_id && step.is_write() && !has_word(path, &text);
+            let is_created = is_id && step.is_write() && !segments.contains(&text.as_str().into());
             if !is_distinctive && !is_created {
                 continue;
             }
@@ -148,7 +149,7 @@ impl Linker {
                 }
             }
             // An equal number in the request is more likely a coincidence.
-            let is_echo = !is_number(&text) && parts(step).any(|(_, it)| has_word(it, &text));
+            let is_echo = !is_number(&text) && own_words.contains(text.as_str());
             let name = value_name(&collection, &field);
             self.values.push(Value { name, text, source: Some((at, place)), is_echo });
         }
@@ -182,7 +183,7 @@ fn offers(answer: &ResponseStart) -> Vec<Offer> {
         let is_id = field.is_shallow() && is_named_so && !is_of_another;
         offers.push(Offer { field: name, place: field.pointer, text: field.value, is_id });
     }
-    offers.retain(|offer| !offer.text.is_empty() && offer.text.bytes().all(is_in_word));
+    offers.retain(|offer| (1..=MAX_VALUE_BYTES).contains(&offer.text.len()));
     // Of two places with one text, the first to be learnt stays, and that should be the id.
     let ids =
         HashSet::<String>::from_iter(offers.iter().filter(|it| it.is_id).map(|it| it.text.clone()));
@@ -190,25 +191,11 @@ fn offers(answer: &ResponseStart) -> Vec<Offer> {
     offers
 }
 
-fn parts(step: &Step) -> impl Iterator<Item = (Part, &str)> {
-    let headers = step.headers.iter().enumerate().map(|(at, it)| (Part::Header(at), it.as_str()));
-    let body = step.body.as_deref().map(|body| (Part::Body, body));
-    [(Part::Target, step.target.as_str())].into_iter().chain(headers).chain(body)
-}
-
-fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut end = 0;
-    text.as_bytes().chunk_by(|a, b| is_in_word(*a) == is_in_word(*b)).filter_map(move |chunk| {
-        let start = end;
-        end += chunk.len();
-        // The digits of an escape such as `%20` are no word.
-        let is_escape = start > 0 && matches!(text.as_bytes()[start - 1], b'%' | b'\\');
-        (is_in_word(chunk[0]) && !is_escape).then_some(start..end)
-    })
-}
-
-fn is_in_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b'~')
+fn words_of(step: &Step) -> impl Iterator<Item = (Part, Vec<(Range<usize>, Cow<'_, str>)>)> {
+    let headers = step.headers.iter().enumerate().map(|(at, it)| (Part::Header(at), it));
+    let texts = headers.chain(step.body.iter().map(|body| (Part::Body, body)));
+    let target = (Part::Target, words::of_target(&step.target));
+    [target].into_iter().chain(texts.map(|(part, text)| (part, words::of_text(text))))
 }
 
 fn is_number(word: &str) -> bool {
@@ -230,5 +217,6 @@ fn value_name(collection: &str, field: &str) -> String {
     };
     let field = field.to_ascii_lowercase().replace('-', "_");
     let collection = Some(collection).filter(is_plain).unwrap_or("new");
-    format!("{collection}_{}", Some(field.as_str()).filter(is_plain).unwrap_or("id"))
+    let field = Some(field.as_str()).filter(is_plain).unwrap_or("id");
+    if field.contains('_') { field.into() } else { format!("{collection}_{field}") }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use wafp_formats::{EXAMPLE_URL, MASK, shell_word};
 
 use crate::values::{USUAL_PLACE, is_pointer};
-use crate::{Case, Step, Values};
+use crate::words::is_word;
+use crate::{Case, Step, Values, placeholder};
 
 impl Case {
     /// The whole sequence, safe to paste whatever the requests hold. It begins with `prepare`,
@@ -21,24 +22,25 @@ impl Case {
             let value = shell_word(value.replace('\0', "").as_bytes());
             lines.push(format!("{name}={value} # as `wafp target` prints it"));
         }
-        let names = Vec::from_iter(kept.into_iter().chain(self.values.keys()).cloned());
+        let unknown = kept.into_iter().map(|name| (name.clone(), String::new()));
+        let values = Values::from_iter(unknown.chain(self.values.clone()));
         if !prepare.is_empty() {
             lines.push("\n# The data that the service began with.".into());
-            lines.extend(prepare.iter().map(|step| setup_command(step, &names)));
+            lines.extend(prepare.iter().map(|step| setup_command(step, &values)));
         }
         lines.push(String::new());
-        lines.extend(self.setup.iter().map(|step| setup_command(step, &names)));
-        lines.push(curl(&self.request, &["-si"], &names));
+        lines.extend(self.setup.iter().map(|step| setup_command(step, &values)));
+        lines.push(curl(&self.request, &["-si"], &values));
         lines.join("\n")
     }
 }
 
-fn setup_command(step: &Step, names: &[String]) -> String {
+fn setup_command(step: &Step, values: &Values) -> String {
     if step.keep.is_empty() {
-        return curl(step, &["-s", "-o /dev/null"], names);
+        return curl(step, &["-s", "-o /dev/null"], values);
     }
     let needs_headers = step.keep.values().any(|place| !is_pointer(place) && place != USUAL_PLACE);
-    let command = curl(step, &[if needs_headers { "-si" } else { "-s" }], names);
+    let command = curl(step, &[if needs_headers { "-si" } else { "-s" }], values);
     // The command may end in a comment, which would hide a parenthesis on its line.
     let end = if command.contains(" # ") { "\n)" } else { ")" };
     let mut lines = vec![format!("answer=$({command}{end}")];
@@ -73,21 +75,30 @@ fn header_filter(name: &str) -> String {
 }
 
 /// Each variable goes through the quoting as a mark, which always ends up inside single quotes.
-fn curl(step: &Step, flags: &[&str], names: &[String]) -> String {
-    let mark = |name: &str| format!("~~{name}~~");
-    let mut step = step.filled(&Values::from_iter(names.iter().map(|it| (it.clone(), mark(it)))));
-    let mut names = names.to_vec();
+fn curl(step: &Step, flags: &[&str], values: &Values) -> String {
+    let mut expansions = Vec::new();
+    let mut mark = |expansion: String| {
+        expansions.push(expansion);
+        format!("~~{}~~", expansions.len())
+    };
+    let mut step = step.clone();
+    for (name, _) in values.iter().filter(|(_, value)| !is_word(value)) {
+        let encoded = mark(format!("$(printf %s \"${name}\" | jq -sRr @uri)"));
+        step.target = step.target.replace(&placeholder(name), &encoded);
+    }
+    step =
+        step.filled(&values.keys().map(|name| (name.clone(), mark(format!("${name}")))).collect());
     for header in &mut step.headers {
         if let Some((name, _)) = header.split_once(':').filter(|(_, value)| value.contains(MASK)) {
-            names.push(header_variable(name));
-            *header = format!("{name}: {}", mark(&header_variable(name)));
+            *header = format!("{name}: {}", mark(format!("${}", header_variable(name))));
         }
     }
     let command = step.to_request().curl_with(flags, EXAMPLE_URL);
-    let command = command.replacen(&format!(" '{EXAMPLE_URL}/"), " \"$URL\"'/", 1);
-    names
-        .iter()
-        .fold(command, |command, name| command.replace(&mark(name), &format!("'\"${name}\"'")))
+    let mut command = command.replacen(&format!(" '{EXAMPLE_URL}/"), " \"$URL\"'/", 1);
+    for (expansion, number) in expansions.iter().zip(1..) {
+        command = command.replace(&format!("~~{number}~~"), &format!("'\"{expansion}\"'"));
+    }
+    command
 }
 
 /// `X-Api-Key` gives `HEADER_X_API_KEY`, which cannot be a variable that the shell needs.

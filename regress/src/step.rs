@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use wafp_formats::{MASK, Request, is_safe_method, path_of};
 
-use crate::values::check_name;
+use crate::values::{check_name, in_quotes, in_url};
 use crate::{Values, placeholder};
 
 /// Headers that tie a request to the run that made it.
@@ -72,9 +72,16 @@ impl Step {
         let mut step = self.clone();
         let used = |name: &&String| self.uses(name);
         for name in values.keys().filter(used) {
-            let fill = |text: &str| text.replace(&placeholder(name), &values[name]);
-            step.set_target(fill(&step.target));
-            step.headers.iter_mut().chain(&mut step.body).for_each(|text| *text = fill(text));
+            let (placeholder, value) = (placeholder(name), &values[name]);
+            step.set_target(step.target.replace(&placeholder, &in_url(value)));
+            for header in &mut step.headers {
+                *header = header.replace(&placeholder, &in_quotes(value));
+            }
+            if let Some(body) = &mut step.body {
+                let is_json = body.trim_start().starts_with(['{', '[', '"']);
+                *body = body
+                    .replace(&placeholder, &if is_json { in_quotes(value) } else { in_url(value) });
+            }
         }
         step
     }

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use wafp_formats::{ResponseStart, path_of};
 
 use crate::fields::{Field, fields};
@@ -15,8 +15,19 @@ pub type Values = BTreeMap<String, String>;
 /// The place of a value that stands where services usually put the id of what they have created.
 pub const USUAL_PLACE: &str = "usual";
 
-/// With these encoded, an answer cannot add a segment, a header or a field to a later request.
-const UNSAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const NOT_IN_WORD: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// A value as a target or a form spells it, where it must not add a segment or a field.
+pub fn in_url(value: &str) -> String {
+    utf8_percent_encode(value, NOT_IN_WORD).to_string()
+}
+
+/// A value as JSON spells it between its quotes. So it cannot end a header either.
+pub fn in_quotes(value: &str) -> String {
+    let quoted = serde_json::Value::from(value).to_string();
+    quoted[1..quoted.len() - 1].into()
+}
 
 pub fn placeholder(name: &str) -> String {
     format!("{{{{{name}}}}}")
@@ -33,14 +44,13 @@ pub fn check_name(name: &str) -> Result<(), String> {
 
 /// The value at `place`, which is a JSON pointer, the name of a header, or [`USUAL_PLACE`].
 pub fn read(answer: &ResponseStart, place: &str) -> Option<String> {
-    let value = if place == USUAL_PLACE {
+    if place == USUAL_PLACE {
         in_header(answer, "location").or_else(|| usual_field(fields(&answer.body)))
     } else if is_pointer(place) {
         fields(&answer.body).into_iter().find(|field| field.pointer == place).map(|it| it.value)
     } else {
         in_header(answer, place)
-    };
-    Some(utf8_percent_encode(&value?, UNSAFE).to_string())
+    }
 }
 
 pub fn is_pointer(place: &str) -> bool {
@@ -51,9 +61,10 @@ pub fn is_pointer(place: &str) -> bool {
 pub fn in_header(answer: &ResponseStart, name: &str) -> Option<String> {
     let (_, text) = answer.headers.iter().find(|(other, _)| other.eq_ignore_ascii_case(name))?;
     let value = if name.eq_ignore_ascii_case("location") {
-        path_of(text).trim_end_matches('/').rsplit('/').next()?
+        percent_decode_str(path_of(text).trim_end_matches('/').rsplit('/').next()?)
+            .decode_utf8_lossy()
     } else {
-        text.trim_matches('"')
+        text.trim_matches('"').into()
     };
     (!value.is_empty()).then(|| value.into())
 }
@@ -81,7 +92,7 @@ mod tests {
         let headers = vec![("Location".into(), "http://shop/items/7/?a=b".into())];
         assert_eq!(read(&ResponseStart { headers, ..answer("8") }, USUAL_PLACE).unwrap(), "7");
         for (body, id) in [
-            (r#"{"owner_id": 1, "data": {"id": "a/b\r\n"}}"#, Some("a%2Fb%0D%0A")),
+            (r#"{"owner_id": 1, "data": {"id": "a/b\r\n"}}"#, Some("a/b\r\n")),
             (r#"{"bookId": 3}"#, Some("3")),
             ("41", Some("41")),
             ("201 Created", None),
