@@ -13,9 +13,11 @@ use anyhow::Result;
 
 fn main() -> Result<()> {
     let given = std::env::args().skip(1).find(|argument| argument != "--bench");
-    let artifacts =
-        given.unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/artifacts").into());
     let scratch = tempfile::tempdir()?;
+    let artifacts = given.clone().map_or(scratch.path().join("fixtures"), Into::into);
+    if given.is_none() {
+        timing::unpack_fixtures(&artifacts)?;
+    }
     for (name, make, test) in [
         ("runs.zip", ["zip", "-qr"], ["unzip", "-tq"]),
         ("runs.tar.gz", ["tar", "czf"], ["gzip", "-t"]),

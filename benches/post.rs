@@ -2,7 +2,7 @@
 //!
 //!     cargo bench --bench post -- [ARTIFACTS [PEER...]]
 //!
-//! needs `rg` and `gzip`. Without ARTIFACTS it takes copies of the fixtures, and then logs that are
+//! needs `rg` and `gzip`. Without ARTIFACTS it takes the fixtures, and then logs that are
 //! full of tracebacks. A PEER is another command that takes IN and OUT, such as
 //! `'postprocess parse-all'`.
 
@@ -16,7 +16,6 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const FIXTURE_COPIES: usize = 20;
 const LOGS: usize = 4;
 const LOG_BYTES: usize = 50_000_000;
 
@@ -32,10 +31,10 @@ fn main() -> Result<()> {
         return time_each(&commands, Path::new(artifacts), &out);
     }
 
-    let (copies, logs) = (scratch.path().join("copies"), scratch.path().join("logs"));
-    println!("{FIXTURE_COPIES} copies of the fixtures");
-    copy_fixtures(&copies)?;
-    time_each(std::slice::from_ref(&post), &copies, &out)?;
+    let (runs, logs) = (scratch.path().join("runs"), scratch.path().join("logs"));
+    println!("The fixtures");
+    timing::unpack_fixtures(&runs)?;
+    time_each(std::slice::from_ref(&post), &runs, &out)?;
     println!("Logs that are full of tracebacks");
     write_logs(&logs)?;
     time_each(&[post], &logs, &out)
@@ -48,17 +47,6 @@ fn time_each(commands: &[Vec<&str>], artifacts: &Path, out: &Path) -> Result<()>
         command.args(rest).args([artifacts, out]);
         let comparison = timing::compare(&mut command, &mut timing::reading(artifacts), out)?;
         println!("{}: {comparison}", words.join(" "));
-    }
-    Ok(())
-}
-
-fn copy_fixtures(folder: &Path) -> Result<()> {
-    fs::create_dir(folder)?;
-    let fixtures = Path::new(ROOT).join("fixtures/artifacts");
-    for copy in 0..FIXTURE_COPIES {
-        timing::run(
-            Command::new("cp").arg("-r").arg(&fixtures).arg(folder.join(copy.to_string())),
-        )?;
     }
     Ok(())
 }

@@ -17,8 +17,6 @@ use serde_json::Value;
 /// Gives 5,112 runs, which with this many events each make a million occurrences.
 const PAPER_ITERATIONS: usize = 24;
 const EVENTS: usize = 196;
-/// Gives 4,500 runs.
-const FIXTURE_COPIES: usize = 100;
 
 fn main() -> Result<()> {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
@@ -28,11 +26,10 @@ fn main() -> Result<()> {
         }
         let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         let [study, tenfold] = ["study", "tenfold"].map(|name| scratch.path().join(name));
-        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/artifacts");
         match name {
             "paper" => studies::write_paper(&study, PAPER_ITERATIONS, EVENTS),
             "small" => studies::write_paper(&study, PAPER_ITERATIONS, 1),
-            _ => multiply(&fixtures, &study, FIXTURE_COPIES)?,
+            _ => timing::unpack_fixtures(&study)?,
         }
         println!("{name:5} {}", measure_study(scratch.path(), &study)?);
         multiply(&study, &tenfold, 10)?;

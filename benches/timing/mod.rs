@@ -25,6 +25,20 @@ pub fn reading(folder: &Path) -> Command {
     ripgrep
 }
 
+/// Puts the runs of `fixtures/artifacts` into `folder`, as a suite leaves them. It needs `tar` and
+/// `zstd`.
+#[allow(dead_code, reason = "not every benchmark has this input")]
+pub fn unpack_fixtures(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/artifacts"))? {
+        let path = file?.path();
+        if path.extension().is_some_and(|ending| ending == "zst") {
+            run(Command::new("tar").arg("-xf").arg(path).current_dir(folder))?;
+        }
+    }
+    Ok(())
+}
+
 /// `out` is where `ours` writes. It is removed after each round.
 pub fn compare(ours: &mut Command, peer: &mut Command, out: &Path) -> Result<Comparison> {
     let (mut rounds, mut our_ticks, mut peer_ticks) = (Vec::new(), 0, 0);
