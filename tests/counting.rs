@@ -144,3 +144,17 @@ fn what_release_0_1_stored_still_opens() {
         assert_eq!((&*row["requests"], &*row["counted"]), ("3", "true"));
     }
 }
+
+#[test]
+fn the_readmes_study_counts_in_full_and_has_its_confirmed_defects() {
+    let out = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_wafp"));
+    let output = command.arg("report").arg(project("fixtures/artifacts")).arg(out.path()).output();
+    let printed = String::from_utf8(output.unwrap().stdout).unwrap();
+    assert!(
+        printed.contains("found 67 defects (46 with all suggested merges), 66 of them confirmed"),
+        "{printed}"
+    );
+    let runs = fs::read_to_string(out.path().join("data/runs.csv")).unwrap();
+    assert_eq!(runs.matches(",budget,true,").count(), 60);
+}

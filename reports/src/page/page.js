@@ -207,7 +207,7 @@ function showDefect(index) {
       ["Id", defect.id],
       ["Replay", defect.confirmation],
       ["Upstream", defect.link ? element("a", { href: defect.link, rel: "noreferrer" }, defect.state ?? defect.link) : defect.state],
-      ["Bug report", defect.bug_report && element("a", { href: defect.bug_report }, defect.bug_report)],
+      ["Bug report", defect.bug_report && element("code", {}, defect.bug_report)],
       ["Doubt", isDoubtful && link("suggestions/all", "A merge or a split is suggested")],
     ]),
     defect.script ? reproduction(defect) : [],
