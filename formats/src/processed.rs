@@ -1,7 +1,7 @@
 //! A processed run's folder, as a whole.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use serde::Serialize;
@@ -68,14 +68,25 @@ impl ProcessedRun {
             metadata.reports = has(layout::REPORTS).then(|| listed.fold(0, u64::saturating_add));
         }
         let is_current = metadata.format == Some(FORMAT);
+        let log_path = run.path.join(log_name);
+        // Earlier formats have frames here. Those are kept as text, which simd-json cannot do.
+        let log_failures = match is_current.then(|| try_simd_json(files, &log_path)).flatten() {
+            Some(failures) => failures,
+            None => read_list(files, &log_path, lenient)?,
+        };
+        let traffic_path = run.path.join(layout::TRAFFIC);
+        let traffic = match try_simd_json(files, &traffic_path) {
+            Some(traffic) => Some(traffic),
+            None => read_if_present(files, &traffic_path)?,
+        };
         let mut processed = Self {
             metadata,
             cases,
             reports,
             events: read_list(files, &run.path.join(layout::EVENTS), lenient)?,
-            log_failures: read_list(files, &run.path.join(log_name), lenient)?,
+            log_failures,
             other_errors: OtherErrors::default(),
-            traffic: read_if_present(files, &run.path.join(layout::TRAFFIC))?,
+            traffic,
             metrics: read_if_present(files, &run.path.join(layout::USER_METRICS))?
                 .unwrap_or_default(),
             coverage: read_if_present(files, &run.path.join(layout::COVERAGE))?,
@@ -162,6 +173,17 @@ fn read_list<T: DeserializeOwned>(
     may_be_absent: bool,
 ) -> Result<Vec<T>, FileError> {
     if may_be_absent && !files.exists(path) { Ok(Vec::new()) } else { read_json(files, path) }
+}
+
+/// For the files on which simd-json is the faster parser. On `None`, serde_json reads the file or
+/// says what is wrong with it.
+fn try_simd_json<T: DeserializeOwned>(files: &Files, path: &Path) -> Option<T> {
+    /// simd-json needs several times a file's size in memory.
+    const MAX_BYTES: u64 = 16 << 20;
+    let (mut file, size) = files.open(path).ok().filter(|(_, size)| *size <= MAX_BYTES)?;
+    let mut json = vec![0; size as usize];
+    file.read_exact(&mut json).ok()?;
+    simd_json::serde::from_slice(&mut json).ok()
 }
 
 /// If the fast way fails for any reason, the plain one reads the file or says what is wrong.

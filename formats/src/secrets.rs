@@ -42,6 +42,10 @@ pub fn is_secret(name: &str) -> bool {
     // Rails and PHP nest the fields of a form: `user[password]`.
     let name = name.as_bytes();
     let name = without(name, "]").or_else(|| without(name, "%5D")).unwrap_or(name);
+    // Masking asks at every quote and colon, and most follow no word at all.
+    if !name.last().is_some_and(u8::is_ascii_alphabetic) {
+        return false;
+    }
     let is_pair = |firsts: &[&str], last| match without(name, last) {
         Some([rest @ .., b'-' | b'_'] | rest) => ends_in(rest, firsts),
         None => false,

@@ -124,6 +124,7 @@ pub trait Language: Sync {
     }
 }
 
+/// How likely it is that an exception was raised on purpose, to refuse a request.
 #[derive(Clone, Copy, PartialEq)]
 pub enum RefusalOdds {
     /// A parser of requests raised it, and the client gets a 4xx.

@@ -1,6 +1,7 @@
 //! A run's recorded requests, and those that an error may belong to.
 
-use std::hash::{BuildHasher, Hasher};
+use std::borrow::Cow;
+use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
@@ -187,9 +188,7 @@ fn estimated(recorded: &Recorded) -> Vec<TimedRequest<'_>> {
 /// Servers decode and tidy a path in their own ways, but they keep its letters and digits.
 fn fingerprint(path: &str) -> u64 {
     let path = &path[..path.floor_char_boundary(Recorded::PATH_BYTES)];
-    let mut hasher = FixedState::default().build_hasher();
-    percent_decode_str(path)
-        .filter(u8::is_ascii_alphanumeric)
-        .for_each(|byte| hasher.write_u8(byte));
-    hasher.finish()
+    let mut letters = Cow::from(percent_decode_str(path)).into_owned();
+    letters.retain(u8::is_ascii_alphanumeric);
+    FixedState::default().hash_one(letters)
 }

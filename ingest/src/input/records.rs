@@ -153,7 +153,10 @@ fn for_each_batch(
     batch_bytes: usize,
     mut visit: impl FnMut(Batch),
 ) -> io::Result<()> {
-    let mut unread = path.open().map(|(file, left)| Remainder { file, left, batch_bytes })?;
+    let (file, size) = path.open()?;
+    // A zip's file is unpacked faster if it is read whole.
+    let batch_bytes = if size <= BATCH_BYTES as u64 { BATCH_BYTES } else { batch_bytes };
+    let mut unread = Remainder { file, left: size, batch_bytes };
     let [mut buffer, mut next] = BUFFERS.take();
     let (mut kept, mut filled, mut skipping) = (0_usize, unread.fill(&mut buffer, 0)?, false);
     while filled > kept {

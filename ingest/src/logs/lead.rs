@@ -104,9 +104,10 @@ pub fn error_of(record: LogRecord) -> LoggedError {
     let status =
         status.or_else(|| refusal_status(first_line)).or_else(|| status_property(&message));
     // Any message may name a file, so only one about a request is searched for a path.
-    let about_request = ["request", "Request", " uri"].iter().any(|it| first_line.contains(it));
-    let in_words =
-        || path_in(first_line).filter(|_| about_request || is_uncaught || status.is_some());
+    let in_words = || {
+        let about_request = ["request", "Request", " uri"].iter().any(|it| first_line.contains(it));
+        path_in(first_line).filter(|_| about_request || is_uncaught || status.is_some())
+    };
     let (method, path) = endpoint.or_else(in_words).map(|it| (it.method, it.path)).unzip();
     LoggedError {
         method: method.flatten(),

@@ -108,11 +108,16 @@ fn part(mut exceptions: Vec<Raised>, above: Above, height: usize) -> TracePart {
 
 /// `text` is frames, and then a title.
 fn raised(text: &str, stacks: &mut TraceCache) -> Option<Raised> {
-    let starts =
-        std::iter::once(0).chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1));
-    let (at, (kind, message)) = starts
-        .filter(|at| !text[*at..].starts_with(' '))
-        .find_map(|at| Some((at, kind_and_message(&text[at..])?)))?;
+    let mut at = 0;
+    let (kind, message) = loop {
+        let rest = &text[at..];
+        if !rest.starts_with(' ')
+            && let Some(title) = kind_and_message(rest)
+        {
+            break title;
+        }
+        at += memchr::memchr(b'\n', rest.as_bytes())? + 1;
+    };
     let stack = stacks.get(&LANGUAGE, &text[..at], Order::OutermostFirst, frames);
     Some(exception(Some(kind), message, stack))
 }

@@ -1,9 +1,10 @@
 //! serde_json beside simd-json, on each kind of document that is parsed whole.
 //!
-//!     cargo bench --bench json -- [ARTIFACTS]
+//!     cargo bench -p wafp-ingest --bench json -- [ARTIFACTS]
 //!
 //! The documents come from raw runs, which are the fixtures unless ARTIFACTS is given. Both parsers
-//! run on one core, and build the values that wafp uses.
+//! run on one core, and build the values that wafp uses. It is not among the other benchmarks,
+//! because their package is barely optimised, and generic parsers would be too.
 
 use std::hint::black_box;
 use std::path::Path;
@@ -16,6 +17,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 use wafp_formats::{Case, Coverage, Filter, LoggedError, RunFolder, Traffic, find_runs, layout};
 
+// That of the commands, since a parser's speed depends on it.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -25,7 +27,7 @@ const EVENTS_ON_A_PAGE: usize = 100;
 fn main() -> Result<()> {
     let given = env::args().skip(1).find(|argument| argument != "--bench");
     let artifacts =
-        given.unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/artifacts").into());
+        given.unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/artifacts").into());
     let folders = find_runs(Path::new(&artifacts), &Filter::default())?.runs;
     let runs = Vec::from_iter(folders.iter().map(wafp_ingest::read_run));
 
@@ -59,7 +61,7 @@ fn pages(runs: &[RunFolder]) -> Result<Vec<Vec<u8>>> {
 
 /// A service of 500 files with 200 lines each, of which two in three ran.
 fn generated_coverage() -> Result<Option<Coverage>> {
-    let mut lcov = String::new();
+    let mut lcov = String::from("TN:startup\n");
     for file in 0..500 {
         lcov += &format!("SF:shop/module_{file}.py\n");
         lcov.extend((1..=200).map(|line| format!("DA:{line},{}\n", line % 3)));
@@ -72,32 +74,29 @@ fn generated_coverage() -> Result<Option<Coverage>> {
     Ok(wafp_ingest::read_run(&find_runs(run.path(), &Filter::default())?.runs[0]).coverage)
 }
 
-/// Prints each parser's rate in its fastest round.
 fn compare<T: DeserializeOwned>(name: &str, documents: Vec<Vec<u8>>) {
-    let mut buffers = simd_json::Buffers::default();
-    let (mut of_serde, mut of_simd) = (Duration::MAX, Duration::MAX);
-    for _ in 0..ROUNDS {
-        of_serde = of_serde.min(time(&documents, |bytes| {
+    let (mut of_serde, mut of_simd) = (Duration::ZERO, Duration::ZERO);
+    for document in &documents {
+        of_serde += fastest(document, |bytes| {
             let text = str::from_utf8(bytes).expect("UTF-8");
             serde_json::from_str::<T>(text).expect("a valid document")
-        }));
-        of_simd = of_simd.min(time(&documents, |bytes| {
-            simd_json::serde::from_slice_with_buffers::<T>(bytes, &mut buffers)
-                .expect("a valid document")
-        }));
+        });
+        of_simd += fastest(document, |bytes| {
+            simd_json::serde::from_slice::<T>(bytes).expect("a valid document")
+        });
     }
     let megabytes = documents.iter().map(Vec::len).sum::<usize>() as f64 / 1e6;
     let [serde, simd] = [of_serde, of_simd].map(|time| megabytes / time.as_secs_f64());
     println!("{name:40} {serde:10.0} {simd:10.0}");
 }
 
-/// simd-json overwrites its input, so each parser gets a copy. Making it is not timed.
-fn time<T>(documents: &[Vec<u8>], mut parse: impl FnMut(&mut [u8]) -> T) -> Duration {
-    let time_one = |document: &Vec<u8>| {
-        let mut copy = document.clone();
+/// simd-json overwrites its input, so each round gets a copy. Making it is not timed.
+fn fastest<T>(document: &[u8], mut parse: impl FnMut(&mut [u8]) -> T) -> Duration {
+    let round = |_| {
+        let mut copy = document.to_vec();
         let start = Instant::now();
         black_box(parse(&mut copy));
         start.elapsed()
     };
-    documents.iter().map(time_one).sum()
+    (0..ROUNDS).map(round).min().unwrap_or_default()
 }
