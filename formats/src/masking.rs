@@ -22,6 +22,7 @@ impl ProcessedRun {
                 *stack = masked.clone();
             }
         }
+        #[expect(clippy::mutable_key_type, reason = "its cached JSON is no part of its hash")]
         let mut tracebacks: HashMap<Traceback, Traceback> = HashMap::default();
         for error in self.log_failures.iter_mut().chain(&mut self.other_errors.logged) {
             mask(&mut error.title);
