@@ -53,8 +53,8 @@ struct Join<'a> {
     times: Vec<f64>,
     candidates: Vec<Candidates>,
     joined: Vec<Option<usize>>,
-    /// By request.
-    is_explained: Vec<bool>,
+    /// By request: the incident that is its evidence.
+    evidence: Vec<Option<usize>>,
     /// The requests during which, and no other, a line of code logged an error.
     located: HashSet<usize>,
     faults: BTreeMap<Key, FaultVotes>,
@@ -102,7 +102,7 @@ impl<'a> Join<'a> {
         let mut join = Self {
             candidates: candidates.collect(),
             joined: vec![None; incidents.len()],
-            is_explained: vec![false; requests.list.len()],
+            evidence: vec![None; requests.list.len()],
             located: HashSet::default(),
             faults: BTreeMap::new(),
             last_moment: requests.list.iter().map(|it| it.end).fold(ends.fuzzer, f64::max),
@@ -181,7 +181,29 @@ impl<'a> Join<'a> {
     }
 
     fn is_open(&self, request: usize) -> bool {
-        self.request(request).failure.is_some() && !self.is_explained[request]
+        self.request(request).failure.is_some() && self.evidence[request].is_none()
+    }
+
+    /// Whether it is only a library's view of an exception that already explains a request under
+    /// way, as when a task logs what it then passes on to the handler.
+    fn is_partial_view(&self, at: usize) -> bool {
+        let incident = &self.incidents[at];
+        let is_same_exception = |other: &Incident| {
+            other.key != incident.key
+                && other.last_kind() == incident.last_kind()
+                && other.last_message() == incident.last_message()
+        };
+        let mut explanations =
+            self.candidates[at].during.iter().filter_map(|it| self.evidence[*it]);
+        incident.escape().is_none()
+            && incident.fault.call().is_some_and(|call| !call.is_own())
+            && explanations.any(|other| is_same_exception(&self.incidents[other]))
+    }
+
+    /// The open requests that it may belong to: those under way, and then earlier ones.
+    fn open_near(&self, at: usize) -> impl Iterator<Item = usize> {
+        let during = self.candidates[at].during.iter().copied().filter(|it| self.is_open(*it));
+        during.chain(self.open_before(at)).filter(move |_| !self.is_partial_view(at))
     }
 
     /// The open requests that it may be a late error of. One that has its own is left alone, unless
@@ -193,7 +215,7 @@ impl<'a> Join<'a> {
     }
 
     fn join(&mut self, at: usize, request: usize) {
-        (self.joined[at], self.is_explained[request]) = (Some(request), true);
+        (self.joined[at], self.evidence[request]) = (Some(request), Some(at));
         self.faults.entry(self.incidents[at].key).or_default().is_shown = true;
     }
 
@@ -222,6 +244,9 @@ impl<'a> Join<'a> {
             (Reverse(claims), if strength == Strength::Stack { time } else { -time })
         });
         for at in trusted {
+            if self.is_partial_view(at) {
+                continue;
+            }
             // Among many requests, one that is not the likeliest may well have its own error.
             let during = &self.candidates[at].during;
             let is_crowded = during.len() > 2;
@@ -234,13 +259,12 @@ impl<'a> Join<'a> {
     /// The requests that still lack evidence go to faults that are known to fail requests.
     fn join_rest(&mut self, strength: Strength) {
         for at in 0..self.incidents.len() {
-            let (incident, candidates) = (&self.incidents[at], &self.candidates[at]);
+            let incident = &self.incidents[at];
             let tally = &self.faults[&incident.key];
             let is_known =
                 tally.has_escaped || (tally.is_shown && tally.failing_share() > 1.0 - NEARLY_ALL);
             if is_known && self.joined[at].is_none() && incident.fault.strength() == strength {
-                let during = candidates.during.iter().copied().filter(|it| self.is_open(*it));
-                let request = during.chain(self.open_before(at)).next();
+                let request = self.open_near(at).next();
                 request.into_iter().for_each(|request| self.join(at, request));
             }
         }
@@ -298,8 +322,7 @@ impl<'a> Join<'a> {
     ) -> Vec<(usize, usize)> {
         let mut used = HashSet::default();
         let joins = incidents.iter().filter_map(|at| {
-            let during = self.candidates[*at].during.iter().copied().filter(|it| self.is_open(*it));
-            let mut open = during.chain(self.open_before(*at));
+            let mut open = self.open_near(*at);
             Some((*at, open.find(|it| fits(*at, self.request(*it)) && used.insert(*it))?))
         });
         joins.collect()

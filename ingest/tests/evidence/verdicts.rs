@@ -129,6 +129,16 @@ fn the_answer_to_its_request_decides_whatever_an_errors_level() {
 }
 
 #[test]
+fn a_librarys_trace_of_the_same_exception_does_not_explain_the_request_before() {
+    let in_task = "ERROR:client:it did not start\nTraceback (most recent call last):\n  \
+                   File \"/usr/lib/python3.11/site-packages/client/spec.py\", line 5, in find\nKeyError: 1";
+    let mut script = Script::default();
+    script.request(1.0, "/silent", 500).request(1.1005, "/start", 500);
+    script.log(1.101, in_task).log(1.15, &traceback(2));
+    assert_eq!(script.verdicts(), ["shop.py:2 /start", "bare /silent"]);
+}
+
+#[test]
 fn an_error_without_a_time_does_not_keep_the_others_from_their_requests() {
     let mut script = Script::default();
     script.request(1.0, "/failed", 500).log(1.05, &traceback(1));
