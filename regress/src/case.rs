@@ -104,7 +104,7 @@ pub struct Case {
 impl Case {
     /// Reads a case in TOML, or a request in HTTP's own form.
     pub fn parse(input: &[u8]) -> Result<Self, String> {
-        let input = input.strip_prefix("\u{feff}".as_bytes()).unwrap_or(input).trim_ascii_start();
+        let input = wafp_formats::bytes_without_bom(input).trim_ascii_start();
         let mut case = match Step::from_http(input) {
             Some(request) => Self { request, ..Self::default() },
             None => toml::from_slice(input).map_err(|error| {

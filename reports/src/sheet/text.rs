@@ -15,7 +15,7 @@ pub fn fields(bytes: &[u8], wanted: &Wanted) -> Result<Fields, String> {
         format!("line {line}: not UTF-8 text; save the table as \"CSV UTF-8\"")
     })?;
     // The reader counts only line feeds, and in the wrong place where they follow a return.
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let text = wafp_formats::without_bom(text).replace("\r\n", "\n").replace('\r', "\n");
     let (separator, (header_line, header)) = header(&text, wanted).ok_or("the file is empty")?;
     let layout = Layout::find(header.iter().map(String::from).collect(), wanted)
         .map_err(|cause| format!("line {header_line}: {cause}"))?;

@@ -90,7 +90,7 @@ impl Document {
     pub fn read(path: &Path) -> Result<Self, FileError> {
         let bytes = fs::read(path).at(path)?;
         let text = String::from_utf8(bytes).map_err(|_| "this is not UTF-8 text").at(path)?;
-        Ok(Self { path: path.to_owned(), text: text.trim_start_matches('\u{feff}').to_owned() })
+        Ok(Self { path: path.to_owned(), text: wafp_formats::without_bom(&text).to_owned() })
     }
 
     pub fn toml<T: DeserializeOwned>(&self) -> Result<T, Error> {

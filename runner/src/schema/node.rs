@@ -22,7 +22,7 @@ impl Node {
     /// Tells JSON from YAML by the content, since a schema is served under any name.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         let text = str::from_utf8(bytes).map_err(|_| "this is not UTF-8 text")?;
-        let text = text.trim_start_matches('\u{feff}');
+        let text = wafp_formats::without_bom(text);
         let json: Result<Box<RawValue>, _> = if text.trim_start().starts_with('{') {
             // JSON allows no tab inside a string, but hand-written descriptions have them.
             serde_json::from_str(&text.replace('\t', " "))

@@ -43,9 +43,7 @@ impl Plan<'_> {
 fn leave_file(text: &str, output: &Path) -> Result<(), FileError> {
     let path = output.join(layout::STUDY);
     match fs::read(&path) {
-        Ok(there)
-            if there.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&there) == text.as_bytes() =>
-        {
+        Ok(there) if wafp_formats::bytes_without_bom(&there) == text.as_bytes() => {
             return Ok(());
         }
         Ok(_) => {
