@@ -8,6 +8,11 @@ pub fn escape(text: &str) -> String {
     let mut escaped = String::new();
     let mut rest = text;
     while let Some(c) = rest.chars().next() {
+        if c.is_ascii_alphanumeric() || c == ' ' {
+            escaped.push(c);
+            rest = &rest[1..];
+            continue;
+        }
         let formulas = [("χ²", r"$\chi^2$"), ("Â₁₂", r"$\hat{A}_{12}$")];
         if let Some((plain, formula)) = formulas.iter().find(|(plain, _)| rest.starts_with(plain)) {
             escaped += formula;

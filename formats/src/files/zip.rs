@@ -6,9 +6,8 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
-use flate2::Crc;
 use flate2::bufread::DeflateDecoder;
-use libdeflater::Decompressor;
+use libdeflater::{Crc, Decompressor};
 use rawzip::{
     CompressionMethod, FileReader, RangeReader, ReaderAt, ZipArchive, ZipArchiveEntryWayfinder,
 };
