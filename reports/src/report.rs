@@ -26,6 +26,8 @@ pub struct Options {
     pub rules: Rules,
     pub study: StudyFile,
     pub reproductions: Reproductions,
+    /// Write a bug report also for the defects that `wafp confirm` has not tried.
+    pub all_bug_reports: bool,
 }
 
 pub struct Report {
@@ -55,17 +57,12 @@ pub fn report(
     }
     let verdict = BaselineVerdict::new(&study.evaluation, &options.method.fail_if_worse)?;
     coverage::write_lcov(&output, study.grid(), &study.coverage)?;
-    write_bug_reports(&output, &study, &options.rules)?;
+    write_bug_reports(&output, &study, options)?;
     let (data, document) =
         (|| Data::of_study(&study, &options.rules), || document(&study, options, verdict));
     let numbers = |it: &Document| Numbers::new(&study.evaluation, it).with_study(&study).finish();
-    let summary = document::publish(
-        output,
-        data,
-        document,
-        numbers,
-        &Details::of_study(&study, &options.rules),
-    )?;
+    let summary =
+        document::publish(output, data, document, numbers, &Details::of_study(&study, options))?;
 
     let runs = study.runs.iter().filter(|run| run.status == Status::Unreadable);
     let runs = runs.map(|run| format!("{}: {}", run.name, run.problems.join("; ")));

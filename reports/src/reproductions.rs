@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use rayon::prelude::*;
-use wafp_dedupe::{Defect, Rules};
+use wafp_dedupe::Defect;
 use wafp_formats::{EXAMPLE_URL, Exception, FileError};
 
+use crate::Options;
 use crate::output::Output;
 use crate::study::Study;
-use crate::tables::MOST_DEFECTS;
 use crate::words::shorten;
 
 const MOST_FRAMES: usize = 60;
@@ -37,24 +37,29 @@ pub fn bug_report_file(defect: &Defect) -> String {
     format!("defects/{}.md", defect.id)
 }
 
-/// Those that get a bug report. A bare answer has nothing to tell until it is confirmed.
-pub fn reportable(study: &Study) -> impl Iterator<Item = (usize, &Defect)> {
-    let has_enough = |(index, _): &(usize, &Defect)| {
-        !study.is_bare(*index) || study.is_confirmed(*index) == Some(true)
-    };
-    study.defects.iter().enumerate().filter(has_enough).take(MOST_DEFECTS)
+/// The defects that get a bug report.
+pub fn reportable<'a>(
+    study: &'a Study,
+    options: &Options,
+) -> impl Iterator<Item = (usize, &'a Defect)> {
+    let all = study.defects.iter().enumerate();
+    all.filter(|(index, _)| options.all_bug_reports || study.is_confirmed(*index).is_some())
 }
 
-pub fn write_bug_reports(output: &Output, study: &Study, rules: &Rules) -> Result<(), FileError> {
+pub fn write_bug_reports(
+    output: &Output,
+    study: &Study,
+    options: &Options,
+) -> Result<(), FileError> {
     let versions = study
         .runs
         .iter()
         .filter_map(|run| Some((run.target.base(), run.target_info.as_ref()?.version.as_deref()?)));
     let versions: HashMap<&str, &str> = versions.collect();
-    Vec::from_iter(reportable(study)).par_iter().try_for_each(|&(index, defect)| {
+    Vec::from_iter(reportable(study, options)).par_iter().try_for_each(|&(index, defect)| {
         let version = versions.get(defect.service.as_str()).copied();
         let reproduction = study.reproductions[index].as_ref();
-        let link = rules.upstream(&defect.id).1;
+        let link = options.rules.upstream(&defect.id).1;
         output.write(&bug_report_file(defect), bug_report(defect, version, reproduction, link))
     })
 }

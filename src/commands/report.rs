@@ -30,6 +30,9 @@ pub struct Args {
     /// A defects.toml that merges, splits, names or ignores defects
     #[arg(long, value_name = "FILE")]
     defects: Option<PathBuf>,
+    /// Write a bug report in Markdown for every defect, not only for those that `wafp confirm` has tried
+    #[arg(long)]
+    bug_reports: bool,
     #[command(flatten)]
     threads: ThreadArgs,
     #[command(flatten)]
@@ -115,6 +118,7 @@ pub fn run(args: Args) -> anyhow::Result<Outcome> {
         exclude_crashed: args.exclude_crashed,
         rules,
         study,
+        all_bug_reports: args.bug_reports,
         reproductions: super::confirm::reproductions(&found)?,
     };
     let report = wafp_reports::report(&found, &read, &options, &args.out);
@@ -135,7 +139,7 @@ pub(super) fn read_study(path: Option<&Path>) -> anyhow::Result<StudyFile> {
 }
 
 fn parse_study(text: &str) -> anyhow::Result<StudyFile> {
-    let file: StudyFile = toml::from_str(text.trim_start_matches('\u{feff}'))?;
+    let file: StudyFile = toml::from_str(wafp_formats::without_bom(text))?;
     file.check()?;
     Ok(file)
 }

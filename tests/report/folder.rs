@@ -72,7 +72,8 @@ fn one_run_with_no_defect_or_none_that_counts_gives_a_whole_report() {
 #[test]
 fn foreign_text_stays_text_and_credentials_stay_out() {
     let desk = Desk::with(hostile_runs());
-    desk.report();
+    desk.wafp("report in out --bug-reports", 0);
+    assert!(!files(&desk.path("out/defects")).is_empty());
     for (name, bytes) in files(&desk.path("out")) {
         let (text, shown) = (String::from_utf8_lossy(&bytes), name.display());
         assert!(!text.contains("hunter2"), "{shown}");

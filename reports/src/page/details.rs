@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
-use wafp_dedupe::{Change, Defect, Rules, Suggestion};
+use wafp_dedupe::{Change, Defect, Suggestion};
 use wafp_formats::{EXAMPLE_URL, Request};
 
 use super::files::TargetFiles;
+use crate::Options;
 use crate::evaluation::{Comparison, Evaluation};
 use crate::metric::Unit;
 use crate::reproductions::{bug_report_file, reportable, stack_lines};
@@ -122,7 +123,8 @@ impl<'a> Details<'a> {
     }
 
     /// Adds the details that need folders of runs, and that a table of runs cannot give.
-    pub fn of_study(study: &'a Study, rules: &'a Rules) -> Self {
+    pub fn of_study(study: &'a Study, options: &'a Options) -> Self {
+        let rules = &options.rules;
         let mut details = Self::new(&study.evaluation);
         for (shown, run) in details.runs.iter_mut().zip(&study.runs) {
             shown.status = run.status.to_string().replace('_', " ");
@@ -150,7 +152,7 @@ impl<'a> Details<'a> {
         };
         let defects =
             details.defects.insert(study.defects.iter().enumerate().map(defect).collect());
-        for (index, defect) in reportable(study) {
+        for (index, defect) in reportable(study, options) {
             defects[index].bug_report = Some(bug_report_file(defect));
         }
         details.coverage = study.coverage.targets.iter().map(TargetFiles::new).collect();
