@@ -1,8 +1,8 @@
 //! serde_json beside simd-json, on each kind of document that is parsed whole.
 //!
-//!     cargo bench -p wafp-ingest --bench json -- [ARTIFACTS]
+//!     cargo bench -p wafp-ingest --bench json -- ARTIFACTS
 //!
-//! The documents come from raw runs, which are the fixtures unless ARTIFACTS is given. Both parsers
+//! The documents come from ARTIFACTS, a folder of raw runs that are not in archives. Both parsers
 //! run on one core, and build the values that wafp uses. It is not among the other benchmarks,
 //! because their package is barely optimised, and generic parsers would be too.
 
@@ -26,8 +26,7 @@ const EVENTS_ON_A_PAGE: usize = 100;
 
 fn main() -> Result<()> {
     let given = env::args().skip(1).find(|argument| argument != "--bench");
-    let artifacts =
-        given.unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/artifacts").into());
+    let artifacts = given.ok_or_else(|| std::io::Error::other("name a folder of raw runs"))?;
     let folders = find_runs(Path::new(&artifacts), &Filter::default())?.runs;
     let runs = Vec::from_iter(folders.iter().map(wafp_ingest::read_run));
 
