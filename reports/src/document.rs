@@ -100,7 +100,7 @@ impl Document {
         self.sections.iter().flat_map(|it| it.opening.iter().chain(&it.exhibits).chain(&it.more))
     }
 
-    fn write(&self, output: &Output, details: &Details) -> Result<(), FileError> {
+    fn write_exhibits(&self, output: &Output) -> Result<(), FileError> {
         let exhibits: Vec<_> = self.exhibits().collect();
         exhibits.par_iter().try_for_each(|exhibit| match exhibit {
             Exhibit::Table(table) => {
@@ -128,7 +128,7 @@ impl Document {
         if let Some(verdict) = &self.verdict {
             output.write(verdict::FILE, &verdict.markdown)?;
         }
-        output.write(PAGE, page::render(self, details))
+        Ok(())
     }
 
     fn summary(self, out: &Path) -> Summary {
@@ -158,8 +158,11 @@ pub fn publish(
     let write_document = || {
         let document = document();
         let write_numbers = || output.write(numbers::FILE, numbers(&document));
-        let (exhibits, numbers) = rayon::join(|| document.write(&output, details), write_numbers);
-        exhibits.and(numbers).map(|()| document)
+        let write_page = || output.write(PAGE, page::render(&document, details));
+        // The exhibits are many small tasks, so they come last and keep every thread busy.
+        let write_rest = || rayon::join(write_numbers, || document.write_exhibits(&output));
+        let (page, (numbers, exhibits)) = rayon::join(write_page, write_rest);
+        page.and(numbers).and(exhibits).map(|()| document)
     };
     let (data, document) = rayon::join(|| data().write(&output), write_document);
     let summary = data.and(document)?.summary(output.root());
