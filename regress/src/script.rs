@@ -20,7 +20,7 @@ impl Case {
         let kept = BTreeSet::from_iter(steps().flat_map(|step| step.keep.keys()));
         for (name, value) in self.values.iter().filter(|(name, _)| !kept.contains(name)) {
             let value = shell_word(value.replace('\0', "").as_bytes());
-            lines.push(format!("{name}={value} # as `wafp target` prints it"));
+            lines.push(format!("{}={value} # as `wafp target` prints it", variable(name)));
         }
         let unknown = kept.into_iter().map(|name| (name.clone(), String::new()));
         let values = Values::from_iter(unknown.chain(self.values.clone()));
@@ -51,7 +51,7 @@ fn setup_command(step: &Step, values: &Values) -> String {
             _ if is_pointer(place) => format!("{skip_headers}jq -r {}", jq_path(place)),
             header => header_filter(header),
         };
-        lines.push(format!("{name}=$(printf %s \"$answer\" | {filter})"));
+        lines.push(format!("{}=$(printf %s \"$answer\" | {filter})", variable(name)));
     }
     lines.join("\n")
 }
@@ -83,11 +83,12 @@ fn curl(step: &Step, flags: &[&str], values: &Values) -> String {
     };
     let mut step = step.clone();
     for (name, _) in values.iter().filter(|(_, value)| !is_word(value)) {
-        let encoded = mark(format!("$(printf %s \"${name}\" | jq -sRr @uri)"));
+        let encoded = mark(format!("$(printf %s \"${}\" | jq -sRr @uri)", variable(name)));
         step.target = step.target.replace(&placeholder(name), &encoded);
     }
-    step =
-        step.filled(&values.keys().map(|name| (name.clone(), mark(format!("${name}")))).collect());
+    step = step.filled(
+        &values.keys().map(|name| (name.clone(), mark(format!("${}", variable(name))))).collect(),
+    );
     for header in &mut step.headers {
         if let Some((name, _)) = header.split_once(':').filter(|(_, value)| value.contains(MASK)) {
             *header = format!("{name}: {}", mark(format!("${}", header_variable(name))));
@@ -99,6 +100,12 @@ fn curl(step: &Step, flags: &[&str], values: &Values) -> String {
         command = command.replace(&format!("~~{number}~~"), &format!("'\"{expansion}\"'"));
     }
     command
+}
+
+/// A name in capitals, as an entry gives its prepared data, could be one that steers the shell.
+fn variable(name: &str) -> String {
+    let has_capitals = name.contains(|c: char| c.is_ascii_uppercase());
+    if has_capitals { format!("PREPARED_{name}") } else { name.into() }
 }
 
 /// `X-Api-Key` gives `HEADER_X_API_KEY`, which cannot be a variable that the shell needs.
@@ -126,9 +133,9 @@ mod tests {
         let expected = format!(
             r#"URL=http://127.0.0.1:8080
 HEADER_AUTHORIZATION='put in your own'
-SHELF=5f2a # as `wafp target` prints it
+PREPARED_SHELF=5f2a # as `wafp target` prints it
 
-answer=$(curl -s -X POST "$URL"'/'"$SHELF"'/items' {no_defaults} -H 'Content-Length: 0')
+answer=$(curl -s -X POST "$URL"'/'"$PREPARED_SHELF"'/items' {no_defaults} -H 'Content-Length: 0')
 item_id=$(printf %s "$answer" | jq -r '.["data"]["id"]')
 curl -si -X PUT "$URL"'/items' -H 'Authorization: '"$HEADER_AUTHORIZATION"'' {no_defaults} -H 'Content-Type:' --data-raw 'id='"$item_id"'&note=it'\''s $(x)'"#
         );
