@@ -3,7 +3,6 @@
 //! A request is taken as a row of *words*, and the word before a value is its *label*: `items` in
 //! `/items/8`, and `item_id` in `item_id=8` or `"item_id": 8`.
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -191,7 +190,7 @@ fn offers(answer: &ResponseStart) -> Vec<Offer> {
     offers
 }
 
-fn words_of(step: &Step) -> impl Iterator<Item = (Part, Vec<(Range<usize>, Cow<'_, str>)>)> {
+fn words_of(step: &Step) -> impl Iterator<Item = (Part, words::Words<'_>)> {
     let headers = step.headers.iter().enumerate().map(|(at, it)| (Part::Header(at), it));
     let texts = headers.chain(step.body.iter().map(|body| (Part::Body, body)));
     let target = (Part::Target, words::of_target(&step.target));

@@ -6,6 +6,9 @@ use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
 
+/// Each word's place in the text, and what it says.
+pub type Words<'a> = Vec<(Range<usize>, Cow<'a, str>)>;
+
 /// Whether the text needs no escaping anywhere in a request.
 pub fn is_word(text: &str) -> bool {
     text.bytes().all(is_in_word)
@@ -16,7 +19,7 @@ fn is_in_word(byte: u8) -> bool {
 }
 
 /// The words of a target. A segment or a parameter with other characters is one piece, and decoded.
-pub fn of_target(target: &str) -> Vec<(Range<usize>, Cow<'_, str>)> {
+pub fn of_target(target: &str) -> Words<'_> {
     let is_separator = |byte| matches!(byte, b'/' | b'?' | b'&' | b'=' | b',');
     let pieces = runs(target, 0..target.len(), |byte| !is_separator(byte));
     pieces
@@ -25,7 +28,7 @@ pub fn of_target(target: &str) -> Vec<(Range<usize>, Cow<'_, str>)> {
 }
 
 /// The words of a header or a body. What stands in quotes is one piece, unless it has an escape.
-pub fn of_text(text: &str) -> Vec<(Range<usize>, Cow<'_, str>)> {
+pub fn of_text(text: &str) -> Words<'_> {
     let (mut pieces, mut start, mut is_quoted) = (Vec::new(), 0, false);
     for part in text.split('"') {
         let range = start..start + part.len();
