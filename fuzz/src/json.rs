@@ -7,7 +7,8 @@ use serde_json::value::RawValue;
 use wafp_ingest::json::{Unparsed, parse};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (value, whole, items) = (parse(bytes), parse::<Unparsed>(bytes), parse::<Vec<Unparsed>>(bytes));
+    let (value, whole, items) =
+        (parse(bytes), parse::<Unparsed>(bytes), parse::<Vec<Unparsed>>(bytes));
     let Ok(expected) = serde_json::from_slice::<Value>(bytes) else { return };
     assert!(same(&value.unwrap(), &expected));
     assert_eq!(whole.unwrap().0, bytes.trim_ascii());
