@@ -44,12 +44,18 @@ def route(method, path, body, headers):
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
+        body = json.loads(
+            self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}"
+        )
         try:
             is_known = self.headers["Authorization"] == "Bearer depot-key"
-            answer = route(self.command, self.path, body, self.headers) if is_known else (401, None)
+            answer = (
+                route(self.command, self.path, body, self.headers)
+                if is_known
+                else (401, None)
+            )
         except Exception:
-            logging.exception("the request failed")
+            logging.getLogger("depot").exception("the request failed")
             answer = 500, None
         text = json.dumps(answer[1]).encode()
         self.send_response(answer[0])
