@@ -67,5 +67,5 @@ fn a_second_ctrl_c_ends_the_wait() {
         interrupt(&child);
         std::thread::sleep(Duration::from_millis(500));
     }
-    assert!(printed(child.wait_with_output().unwrap(), 130).contains("a second Ctrl-C"));
+    assert!(printed(child.wait_with_output().unwrap(), 130).contains("press Ctrl-C again"));
 }
