@@ -32,6 +32,8 @@ if "idle" not in sys.argv:
         time.sleep(4)
         with suppress(OSError):
             get("/die")
+        # Another worker may answer for a moment more, until its container is gone.
+        time.sleep(2)
         wait_until_up()
     get("/price?7")
     get("/late?1")
